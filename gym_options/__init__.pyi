@@ -1,0 +1,11 @@
+from .envs.finite_env import FiniteMDPEnv as FiniteMDPEnv
+from .mdp import FiniteMDP as FiniteMDP
+from .options import Option as Option
+from .options import macro as macro
+from .options import scripted as scripted
+from .options import sequence as sequence
+from .options import timeout as timeout
+from .validation import NoModelError as NoModelError
+from .wrappers import DiscountByTermination as DiscountByTermination
+from .wrappers import OptionWrapper as OptionWrapper
+from .wrappers import SubgoalTask as SubgoalTask

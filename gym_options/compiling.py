@@ -1,0 +1,43 @@
+"""The numba settings that every compiled loop shares."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Counting references to arrays costs more than the work in loops this short. Without numba's
+# runtime nothing is counted, and nothing can be allocated.
+INLINE_SETTINGS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that calls no compiled code in other files, and cache it on disk."""
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def inline(function: Function) -> Function:
+    """Compile a small step that allocates nothing, for use inside kernels."""
+    return numba.njit(**INLINE_SETTINGS)(function)
+
+
+def linked_kernel(*patterns: str) -> Callable[[Function], Function]:
+    """Compile a loop that allocates nothing and calls steps in the package's files `patterns`.
+
+    numba's cache notices a change to the kernel's own file only, so a checksum of the others
+    goes into the name under which it is cached.
+    """
+    package = Path(__file__).parent
+    paths = sorted(path for pattern in patterns for path in package.glob(pattern))
+    checksum = zlib.crc32(b"".join(path.read_bytes() for path in paths))
+
+    def compile_linked(function: Function) -> Function:
+        function.__qualname__ += f"_{checksum:08x}"
+        return numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function)
+
+    return compile_linked

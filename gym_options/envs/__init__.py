@@ -1,0 +1,1 @@
+"""The worlds, each declared once as a `FiniteMDP`."""

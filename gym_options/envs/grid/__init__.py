@@ -1,0 +1,1 @@
+"""One gridworld, and the maps and textbook worlds that are declared on it."""

@@ -1,0 +1,57 @@
+"""What stands in each cell of a grid."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+MAX_CELLS = 2048 * 2048
+
+Cell = tuple[int, int]
+
+
+@dataclass
+class Layout:
+    """Arrays of the grid's shape. `rewards` is NaN in cells that have none of their own."""
+
+    walls: np.ndarray
+    starts: np.ndarray
+    goals: np.ndarray
+    holes: np.ndarray
+    rewards: np.ndarray
+
+    @staticmethod
+    def of_walls(walls: np.ndarray) -> Layout:
+        starts, goals, holes = np.zeros((3, *walls.shape), bool)
+        return Layout(walls, starts, goals, holes, np.full(walls.shape, np.nan))
+
+    def cell(self, name: str, given: Any) -> Cell:
+        """A floor cell from a user's ``(row, col)``."""
+        try:
+            row, column = map(operator.index, given)
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must be a cell as (row, col), not {given!r}") from None
+        rows, columns = self.walls.shape
+        if not (0 <= row < rows and 0 <= column < columns):
+            raise ValueError(f"{name} ({row}, {column}) is outside the {rows}×{columns} grid")
+        if self.walls[row, column]:
+            raise ValueError(f"{name} ({row}, {column}) is on a wall")
+        return row, column
+
+    def marked(self, name: str, given: Any) -> np.ndarray:
+        """A mask from one cell or a collection of them."""
+        cells = list(given) if hasattr(given, "__iter__") else [given]
+        if cells and not hasattr(cells[0], "__len__") and hasattr(given, "__iter__"):
+            cells = [given]
+        mask = np.zeros(self.walls.shape, bool)
+        for cell in cells:
+            mask[self.cell(name, cell)] = True
+        return mask
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise ValueError(f"the map is {rows}×{columns}, past the limit of {MAX_CELLS:,} cells")

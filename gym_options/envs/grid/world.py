@@ -1,0 +1,198 @@
+"""The one gridworld."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv
+from gym_options.envs.grid.dynamics import GridRules, grid_mdp
+from gym_options.envs.grid.layout import Cell, Layout
+from gym_options.envs.grid.movement import read_movement
+from gym_options.envs.grid.reader import read_map, read_map_file
+from gym_options.envs.grid.views import Channels, Coordinates
+from gym_options.mdp import FiniteMDP
+from gym_options.mdp.observations import Observations
+from gym_options.rendering.scenes import GridScene, Moment, Painter
+from gym_options.validation import as_index, as_number, check_choice
+
+_DEFAULT_LAYOUT = ["S....", ".....", ".....", ".....", "....G"]
+_VIEWS = {"coordinates": Coordinates, "channels": Channels}
+
+
+class GridWorld(FiniteMDPEnv):
+    """A world on a grid. Cells are ``(row, col)``, and rewards are paid on entering them.
+
+    Args:
+        layout, layout_file, legend: the map, and any symbols of your own in it.
+        start, goal, holes: a cell or a list of them, in place of the map's.
+        slip: the chance of going another way, or the chances of `forward`, `left`, `right`,
+            `back` and `stay`.
+        step_reward, goal_reward, hole_reward: for entering floor, a goal and a hole.
+        rewards: ``{cell: reward}``, in place of those three.
+        bump_reward: for walking into a wall. By default the agent enters its own cell again.
+        reward_noise: the standard deviation of normal noise on every reward.
+        wind: for each column, how many cells it pushes an agent that leaves from there upward.
+        teleports: ``{cell: (destination, reward)}``, for any action in that cell.
+        moves: "four", "king" or "turn". `noop` adds a last action that waits.
+        observation: "index", "coordinates" or "channels".
+    """
+
+    metadata: dict[str, Any] = {"render_modes": PICTURE_MODES, "render_fps": 8}  # noqa: RUF012
+
+    def __init__(
+        self,
+        layout: Any = None,
+        *,
+        layout_file: str | os.PathLike[str] | None = None,
+        legend: Mapping[Any, Any] | None = None,
+        start: Any = None,
+        goal: Any = None,
+        holes: Any = None,
+        slip: float | Mapping[str, float] = 0.0,
+        step_reward: float = 0.0,
+        goal_reward: float = 1.0,
+        hole_reward: float = 0.0,
+        rewards: Any = (),
+        bump_reward: float | None = None,
+        reward_noise: float = 0.0,
+        wind: Any = None,
+        teleports: Any = (),
+        moves: str = "four",
+        noop: bool = False,
+        observation: str = "index",
+        gamma: float = 0.99,
+        render_mode: str | None = None,
+    ) -> None:
+        check_choice("observation", observation, ("index", *_VIEWS))
+        if layout_file is None:
+            grid = read_map(_DEFAULT_LAYOUT if layout is None else layout, legend)
+        elif layout is None:
+            grid = read_map_file(layout_file, legend)
+        else:
+            raise ValueError("give layout or layout_file, not both")
+        _place(grid, start, goal, holes, rewards)
+        if as_number("reward_noise", reward_noise) < 0:
+            raise ValueError(f"reward_noise must not be negative, but is {reward_noise}")
+        self.rules = rules = GridRules(
+            grid,
+            read_movement(moves, noop, slip),
+            _read_wind(wind, grid.walls.shape),
+            _read_teleports(teleports, grid),
+            as_number("step_reward", step_reward),
+            as_number("goal_reward", goal_reward),
+            as_number("hole_reward", hole_reward),
+            None if bump_reward is None else as_number("bump_reward", bump_reward),
+            float(reward_noise),
+        )
+        rules.check_size()
+        self.n_headings = rules.movement.n_headings
+        self.shape = grid.walls.shape
+        self._cells = np.argwhere(~grid.walls)
+        if observation == "index":
+            observations = Observations(len(self._cells) * self.n_headings)
+        else:
+            observations = _VIEWS[observation](grid, self.n_headings)
+        super().__init__(grid_mdp(rules, observations), gamma, render_mode)
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return np.cumsum(~self.rules.layout.walls).reshape(self.shape) - 1
+
+    def state_at(self, row: int, col: int, heading: int = 0) -> int:
+        number = int(self._numbers[self.rules.layout.cell("cell", (row, col))])
+        return number * self.n_headings + as_index("heading", heading, self.n_headings)
+
+    def cell_of(self, state: int) -> Cell:
+        row, column = self._cells[as_index("state", state, self.nS) // self.n_headings].tolist()
+        return row, column
+
+    @property
+    def goalless_mdp(self) -> FiniteMDP:
+        """The same world with no goals, on which options that outlive one task are planned."""
+        mdp = self.mdp
+        if not self.rules.layout.goals.any():
+            return mdp
+        return mdp.cached("goalless", lambda: grid_mdp(self.rules, mdp.observations, False))
+
+    @property
+    def scene(self) -> GridScene:
+        rules, grid = self.rules, self.rules.layout
+        return GridScene(
+            grid.walls,
+            grid.starts,
+            grid.goals,
+            grid.holes,
+            grid.rewards,
+            rules.wind,
+            [(source, target) for source, (target, _) in rules.teleports.items()],
+            self._cells,
+            self.n_headings,
+        )
+
+    def chosen_start(self, options: dict[str, Any]) -> int:
+        if set(options) == {"start"}:
+            options = {"state": self.state_at(*self.rules.layout.cell("start", options["start"]))}
+        return super().chosen_start(options)
+
+    def _make_painter(self) -> Painter:
+        from gym_options.rendering.grid import GridPainter
+
+        return GridPainter(self.scene)
+
+    def _text(self, moment: Moment) -> str:
+        grid = self.rules.layout
+        kinds = [grid.walls, grid.goals, grid.holes, grid.rewards > 0, grid.rewards < 0]
+        symbols = np.select(kinds, list("#GH+~"), ".")
+        if moment.activity:
+            symbols[tuple(self._cells[moment.activity.subgoal // self.n_headings].T)] = "*"
+        agents = "^>v<" if self.n_headings > 1 else "A"
+        symbols[self.cell_of(moment.state)] = agents[moment.state % self.n_headings]
+        return "\n".join(symbols.view(f"U{self.shape[1]}").ravel().tolist())
+
+
+def _place(grid: Layout, start: Any, goal: Any, holes: Any, rewards: Any) -> None:
+    """Put the cells that were given as arguments in place of the map's own."""
+    given = {"starts": ("start", start), "goals": ("goal", goal), "holes": ("hole", holes)}
+    placed = {key: grid.marked(*named) for key, named in given.items() if named[1] is not None}
+    for key in given:
+        if key in placed:
+            if key != "starts":
+                grid.rewards[getattr(grid, key) & ~placed[key]] = np.nan
+            setattr(grid, key, placed[key])
+    for cell, reward in _pairs("rewards", rewards):
+        grid.rewards[grid.cell("a reward cell", cell)] = as_number(f"rewards[{cell}]", reward)
+    for row, column in np.argwhere(grid.starts & (grid.goals | grid.holes))[:1]:
+        raise ValueError(f"the start ({row}, {column}) is on a goal or a hole")
+    for row, column in np.argwhere(grid.goals & grid.holes)[:1]:
+        raise ValueError(f"the goal ({row}, {column}) is on a hole")
+
+
+def _pairs(name: str, given: Any) -> list[tuple[Any, Any]]:
+    """The items of a mapping, which can also be a list of pairs so that specs stay JSON."""
+    try:
+        items = given.items() if isinstance(given, Mapping) else given or ()
+        return [(key, value) for key, value in items]
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a mapping from cells, not {given!r}") from None
+
+
+def _read_teleports(teleports: Any, grid: Layout) -> dict[Cell, tuple[Cell, float]]:
+    read = {}
+    for source, effect in _pairs("teleports", teleports):
+        if not isinstance(effect, (tuple, list)) or len(effect) != 2 or np.isscalar(effect[0]):
+            raise ValueError(f"teleports[{source}] must be ((row, col), reward), not {effect!r}")
+        target = grid.cell("a teleport's destination", effect[0])
+        read[grid.cell("a teleport", source)] = target, as_number("a teleport's reward", effect[1])
+    return read
+
+
+def _read_wind(wind: Any, shape: tuple[int, ...]) -> np.ndarray:
+    push = np.zeros(shape[1]) if wind is None else np.asarray(wind, float)
+    if push.shape != shape[1:] or not np.isfinite(push).all() or (push % 1).any():
+        raise ValueError(f"wind must hold a whole number for each of the {shape[1]} columns")
+    return push.clip(-shape[0], shape[0]).astype(int)

@@ -1,0 +1,48 @@
+"""Gymnasium's Taxi, with a γ and with pictures that show the running option."""
+
+from __future__ import annotations
+
+import copy
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.toy_text.taxi import TaxiEnv
+
+from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv
+from gym_options.mdp import FiniteMDP
+from gym_options.rendering.scenes import Moment, Painter
+
+
+@cache
+def _taxi_mdp() -> FiniteMDP:
+    mdp = copy.copy(FiniteMDP.from_env(TaxiEnv()))
+    mdp.action_names = ("south", "north", "east", "west", "pick up", "drop off")
+    return mdp
+
+
+def _picture(artist: gym.Env, state: int) -> Any:
+    artist.s = state  # type: ignore[attr-defined]
+    return artist.render()
+
+
+def _artist(render_mode: str) -> gym.Env:
+    artist = TaxiEnv(render_mode=render_mode)
+    artist.reset(seed=0)
+    return artist
+
+
+class Taxi(FiniteMDPEnv):
+    metadata: dict[str, Any] = {"render_modes": PICTURE_MODES, "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, gamma: float = 0.99, render_mode: str | None = None) -> None:
+        super().__init__(_taxi_mdp(), gamma, render_mode)
+
+    def _make_painter(self) -> Painter:
+        from gym_options.rendering.canvas import CaptionPainter
+
+        artist = _artist("rgb_array")
+        return CaptionPainter(lambda state: _picture(artist, state))
+
+    def _text(self, moment: Moment) -> str:
+        return str(_picture(_artist("ansi"), moment.state)).rstrip()

@@ -1,0 +1,1 @@
+"""Tic-tac-toe: its rules, its tactics, its opponents and its env."""

@@ -1,0 +1,111 @@
+"""Tic-tac-toe against an opponent, as an env."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv, StepResult
+from gym_options.envs.tic_tac_toe import model, opponents, tactics
+from gym_options.envs.tic_tac_toe.rules import LINES, positions, successors
+from gym_options.mdp import FiniteMDP
+from gym_options.rendering.scenes import Moment, Painter
+from gym_options.validation import as_index, as_probability, check_choice
+
+_step_by_table = FiniteMDPEnv.step
+
+
+class TicTacToe(FiniteMDPEnv):
+    """A win pays 1, a draw 0 and a loss −1. A move on a taken cell loses.
+
+    Args:
+        player: "x", who moves first, "o", or "random" for either in each episode.
+        opponent: "random", "minimax", "rules", a function or a model with SB3's `predict`. The
+            last two see observations with their own marks as +1. A function gives a cell or
+            ``{cell: probability}``. The attribute of this name can be set between moves.
+        error_rate: the chance that the opponent plays a random free cell instead.
+        observation: "board", with +1 for the agent's marks, or the position's "index".
+    """
+
+    metadata: dict[str, Any] = {"render_modes": PICTURE_MODES, "render_fps": 1.5}  # noqa: RUF012
+
+    def __init__(
+        self,
+        player: str = "x",
+        opponent: Any = "random",
+        error_rate: float = 0.0,
+        observation: str = "board",
+        gamma: float = 1.0,
+        render_mode: str | None = None,
+    ) -> None:
+        player = player.lower() if isinstance(player, str) else player
+        check_choice("player", player, model.CHANCE_OF_X)
+        check_choice("observation", observation, ("board", "index"))
+        self._player, self._observation = player, observation
+        self._error_rate = as_probability("error_rate", error_rate)
+        self._first_state = model.EMPTY_BOARD
+        super().__init__(self._table_for(opponent), gamma, render_mode)
+
+    def _table_for(self, opponent: Any) -> FiniteMDP:
+        opponents.check_opponent(opponent)
+        self._opponent, self.can_change = opponent, not isinstance(opponent, str)
+        # Against a function or model, only this table's masks and observations are used.
+        name = "random" if self.can_change else opponent
+        return model.named_mdp(self._player, name, self._error_rate, self._observation)
+
+    @property
+    def opponent(self) -> Any:
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: Any) -> None:
+        self._use(self._table_for(opponent))
+
+    @property
+    def mdp(self) -> FiniteMDP:
+        """Against a function or model, a fresh snapshot of how it plays now."""
+        if not self.can_change:
+            return self._mdp
+        return model.game_mdp(self._player, self._opponent, self._error_rate, self._observation)
+
+    def _draw_start(self) -> int:
+        if not self.can_change:
+            state = super()._draw_start()
+        elif self.np_random.random() < model.CHANCE_OF_X[self._player]:
+            state = model.EMPTY_BOARD
+        else:
+            state = self._after_reply(model.EMPTY_BOARD)
+        self._first_state = state
+        return state
+
+    def chosen_start(self, options: dict[str, Any]) -> int:
+        self._first_state = super().chosen_start(options)
+        return self._first_state
+
+    def step(self, action: Any) -> StepResult:
+        if not self.can_change:
+            return _step_by_table(self, action)
+        state, cell = self._current_state(), as_index("action", action, 9)
+        if not tactics.free()[state, cell]:
+            return _step_by_table(self, cell)
+        theirs, over = int(successors()[state, cell]), positions().over
+        state = int(model.turned_round()[theirs]) if over[theirs] else self._after_reply(theirs)
+        return self._enter(cell, state, float(model.results()[state]), bool(over[state]))
+
+    def _after_reply(self, position: int) -> int:
+        chances = opponents.reply(self._opponent, position, self._mdp.observations)
+        chances = opponents.with_errors(chances, tactics.free()[position], self._error_rate)
+        return int(successors()[position, self.np_random.choice(9, p=chances)])
+
+    def _plays_x(self) -> bool:
+        return bool(positions().boards[self._first_state].sum() == 0)
+
+    def _make_painter(self) -> Painter:
+        from gym_options.rendering.board import BoardPainter
+
+        return BoardPainter(positions().boards, LINES, self._plays_x)
+
+    def _text(self, moment: Moment) -> str:
+        marks = np.array(list(".XO" if self._plays_x() else ".OX"))
+        return "\n".join(map(" ".join, marks[positions().boards[moment.state]].reshape(3, 3)))

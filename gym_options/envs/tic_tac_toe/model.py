@@ -1,0 +1,73 @@
+"""The MDP of playing against a fixed opponent: one step is a move and its reply."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+
+import numpy as np
+from gymnasium import spaces
+
+from gym_options.envs.tic_tac_toe import tactics
+from gym_options.envs.tic_tac_toe.opponents import policy_of, with_errors
+from gym_options.envs.tic_tac_toe.rules import positions, successors, winner
+from gym_options.mdp.finite import FiniteMDP, Outcomes, assemble
+from gym_options.mdp.observations import ListedObservations, Observations
+
+CHANCE_OF_X = {"x": 1.0, "o": 0.0, "random": 0.5}
+EMPTY_BOARD = 0
+_ROWS, _COLUMNS = ("top", "middle", "bottom"), (" left", "", " right")
+_CELL_NAMES = [row + column for row in _ROWS for column in _COLUMNS]
+
+
+@cache
+def encoding(observation: str) -> Observations:
+    boards = positions().boards
+    if observation == "index":
+        return Observations(len(boards))
+    return ListedObservations(boards, spaces.Box(-1, 1, (9,), np.int8))
+
+
+@cache
+def results() -> np.ndarray:
+    return winner(positions().boards)
+
+
+@cache
+def turned_round() -> np.ndarray:
+    """For each final position, the same one as the other player sees it."""
+    return positions().index_of(-positions().boards)
+
+
+@lru_cache(maxsize=16)
+def named_mdp(player: str, opponent: str, error_rate: float, observation: str) -> FiniteMDP:
+    return game_mdp(player, opponent, error_rate, observation)
+
+
+def game_mdp(player: str, opponent: object, error_rate: float, observation: str) -> FiniteMDP:
+    over, free, after = positions().over, tactics.free(), successors()
+    replies = with_errors(policy_of(opponent, encoding(observation)), free, error_rate)
+
+    moves = np.flatnonzero(free)
+    theirs = after.ravel()[moves]
+    last = over[theirs]
+    move, cell = np.nonzero(replies[theirs])
+    taken = np.flatnonzero(~free & ~over[:, None])
+    rows = np.concatenate([moves[move], moves[last], taken])
+    reached = np.concatenate([after[theirs[move], cell], turned_round()[theirs[last]], taken // 9])
+    chance = np.append(replies[theirs[move], cell], np.ones(len(rows) - len(move)))
+    is_illegal = np.arange(len(rows)) >= len(rows) - len(taken)
+
+    initial = np.zeros(len(over))
+    initial[EMPTY_BOARD] = CHANCE_OF_X[player]
+    initial[after[EMPTY_BOARD]] = (1 - CHANCE_OF_X[player]) * replies[EMPTY_BOARD]
+    return assemble(
+        free.shape,
+        rows,
+        Outcomes(chance, reached, np.where(is_illegal, -1.0, results()[reached]), is_illegal),
+        initial=initial,
+        terminal=over,
+        mask=free,
+        observations=encoding(observation),
+        action_names=_CELL_NAMES,
+        name_row=lambda state, action: f"the reply to cell {action} in position {state}",
+    )

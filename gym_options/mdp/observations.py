@@ -1,0 +1,79 @@
+"""How the numbered states of a model appear to an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gym_options.validation import as_index
+
+
+class Observations:
+    """The default, in which the observation is the state's number."""
+
+    is_index = True
+
+    def __init__(self, n_states: int) -> None:
+        self.n_states = n_states
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Observations:
+        return self
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two encodings that read every observation as the same state."""
+        return self.n_states
+
+    def space(self) -> spaces.Space:
+        return spaces.Discrete(self.n_states)
+
+    def of(self, state: int) -> Any:
+        return state
+
+    def of_many(self, states: np.ndarray) -> np.ndarray:
+        return states.astype(np.int64)
+
+    def state_of(self, observation: Any) -> int:
+        return as_index("observation", observation, self.n_states)
+
+    def is_batch(self, observation: Any) -> bool:
+        return np.ndim(observation) > np.ndim(self.of(0))
+
+
+class ListedObservations(Observations):
+    """Each state shows one row of an array."""
+
+    is_index = False
+
+    def __init__(self, rows: np.ndarray, space: spaces.Space) -> None:
+        super().__init__(len(rows))
+        self._rows, self._space = rows, space
+
+    @cached_property
+    def identity(self) -> Hashable:
+        return self._rows.tobytes()
+
+    def space(self) -> spaces.Space:
+        # Spaces hold a random generator, so envs must not share one.
+        return deepcopy(self._space)
+
+    def of(self, state: int) -> np.ndarray:
+        return self._rows[state].copy()
+
+    def of_many(self, states: np.ndarray) -> np.ndarray:
+        return self._rows.take(states, axis=0)
+
+    @cached_property
+    def _states(self) -> dict[tuple[int, ...], int]:
+        return {tuple(row): state for state, row in enumerate(self._rows.tolist())}
+
+    def state_of(self, observation: Any) -> int:
+        try:
+            return self._states[tuple(np.asarray(observation).tolist())]
+        except (KeyError, TypeError):
+            raise ValueError(f"{observation!r} is no observation of this world") from None

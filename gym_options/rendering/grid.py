@@ -1,0 +1,160 @@
+"""Pictures of gridworlds."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import pygame
+
+from gym_options.rendering import scenes
+from gym_options.rendering.canvas import (
+    BAR_HEIGHT,
+    blank_frame,
+    draw_bar,
+    sprite,
+    stamp,
+    surface_over,
+    text,
+)
+from gym_options.rendering.scenes import Activity, GridScene, Moment, blend
+
+# With the bar, this fits a laptop's screen.
+_MAX_WIDTH, _MAX_HEIGHT, _USUAL_SIDE = 1200, 660, 560
+_MAX_CELL, _DETAILED_CELL, _MIN_MARK = 80, 20, 11
+_MAX_MARKS, _MAX_TRAIL = 200, 500
+_CACHED_BACKDROPS = 16
+
+
+class GridPainter:
+    def __init__(self, scene: GridScene) -> None:
+        self._scene = scene
+        rows, columns = scene.walls.shape
+        largest = min(_MAX_WIDTH / columns, _MAX_HEIGHT / rows)
+        usual = min(_MAX_CELL, max(_USUAL_SIDE // max(rows, columns), _DETAILED_CELL))
+        self._cell = min(usual, int(largest)) if largest >= 1 else largest
+        self._size = max(1, int(columns * self._cell)), max(1, int(rows * self._cell))
+        self._left = (blank_frame(*self._size).shape[1] - self._size[0]) // 2
+        self._mark = max(_MIN_MARK, int(self._cell))
+        self._agents = [self._agent(heading) for heading in range(scene.n_headings)]
+        self._backdrops: dict[int, tuple[Activity | None, np.ndarray]] = {}
+
+    def draw(self, moment: Moment) -> np.ndarray:
+        frame = self._backdrop(moment.activity).copy()
+        surface = surface_over(frame)
+        path = [self._centre_of(state) for state in moment.trail[-_MAX_TRAIL:]]
+        if moment.activity and len(path) > 1:
+            width = max(2, int(self._cell / 10))
+            pygame.draw.lines(surface, scenes.SKY, False, path, width)
+            for point in path:
+                pygame.draw.circle(surface, scenes.SKY, point, width)
+        agent = self._agents[moment.state % self._scene.n_headings]
+        stamp(surface, agent, self._centre_of(moment.state))
+        draw_bar(surface, moment)
+        return frame
+
+    def cell_at(self, x: float, y: float) -> tuple[int, int]:
+        """The row and column under a pixel."""
+        return int((y - BAR_HEIGHT) // self._cell), int((x - self._left) // self._cell)
+
+    def _centre(self, row: int, column: int) -> tuple[float, float]:
+        return self._left + (column + 0.5) * self._cell, BAR_HEIGHT + (row + 0.5) * self._cell
+
+    def _centre_of(self, state: int) -> tuple[float, float]:
+        return self._centre(*self._scene.cells[state // self._scene.n_headings].tolist())
+
+    def _backdrop(self, activity: Activity | None) -> np.ndarray:
+        if id(activity) not in self._backdrops:
+            if len(self._backdrops) >= _CACHED_BACKDROPS:
+                self._backdrops.clear()
+            frame = self._ground(activity)
+            self._draw_marks(surface_over(frame), activity)
+            self._backdrops[id(activity)] = activity, frame
+        return self._backdrops[id(activity)][1]
+
+    def _cells_of(self, states: np.ndarray) -> np.ndarray:
+        return self._scene.cells[np.unique(states // self._scene.n_headings)]
+
+    def _ground(self, activity: Activity | None) -> np.ndarray:
+        scene, paper = self._scene, scenes.PAPER
+        colours = np.full((*scene.walls.shape, 3), paper, np.uint8)
+        colours[:, scene.wind != 0] = blend(paper, scenes.SKY, 0.14)
+        if activity:
+            colours[tuple(self._cells_of(activity.region).T)] = blend(paper, scenes.ORANGE, 0.12)
+        colours[scene.rewards > 0] = blend(paper, scenes.GREEN, 0.2)
+        colours[scene.rewards < 0] = blend(paper, scenes.RED, 0.25)
+        if activity:
+            colours[tuple(self._cells_of(activity.subgoal).T)] = blend(paper, scenes.ORANGE, 0.4)
+        colours[scene.goals & ~(scene.rewards < 0)] = scenes.GREEN
+        colours[scene.goals & (scene.rewards < 0)] = scenes.RED
+        colours[scene.holes] = blend(paper, scenes.RED, 0.6)
+        colours[scene.walls] = scenes.WALL
+
+        width, height = self._size
+        rows, columns = ((np.arange(n) / self._cell).astype(int) for n in (height, width))
+        picture = colours.take(rows, axis=0).take(columns, axis=1)
+        if self._cell >= _MIN_MARK:
+            step = int(self._cell)
+            picture[::step][~scene.walls[:, columns]] = scenes.LINE
+            picture[:, ::step][~scene.walls[rows]] = scenes.LINE
+        frame = blank_frame(width, height)
+        frame[BAR_HEIGHT : BAR_HEIGHT + height, self._left : self._left + width] = picture
+        return frame
+
+    def _draw_marks(self, surface: pygame.Surface, activity: Activity | None) -> None:
+        scene, size = self._scene, self._mark
+
+        def put(picture: pygame.Surface, cells: np.ndarray) -> None:
+            if len(cells) <= _MAX_MARKS or self._cell >= _MIN_MARK:
+                for row, column in cells.tolist():
+                    stamp(surface, picture, self._centre(row, column))
+
+        is_detailed = self._cell >= _DETAILED_CELL
+        priced = ~np.isnan(scene.rewards) & is_detailed
+        put(sprite(size, scenes.GREEN, _draw_goal), np.argwhere(scene.goals & ~priced))
+        if self._cell >= _MIN_MARK:
+            put(_ring(size, scenes.INK, 0.32, 0), np.argwhere(scene.holes & ~priced))
+            put(_ring(size, scenes.MUTED, 0.2, 0.05), np.argwhere(scene.starts))
+        for reward in np.unique(scene.rewards[priced]):
+            for where, colour in ((scene.goals, scenes.WHITE), (~scene.goals, scenes.INK)):
+                label = text(f"{reward:+.3g}", int(size * 0.32), colour)
+                put(label, np.argwhere((scene.rewards == reward) & where))
+        if is_detailed:
+            plain = ~(scene.walls | scene.goals | scene.holes | priced)
+            for push in np.unique(scene.wind[scene.wind != 0]).tolist():
+                arrows = ("↑" if push > 0 else "↓") * min(abs(push), 3)
+                label = text(arrows, size // 3, blend(scenes.PAPER, scenes.BLUE, 0.4))
+                put(label, np.argwhere(plain & (scene.wind == push)))
+            for number, ends in enumerate(scene.teleports):
+                for cell, prime in zip(ends, ("", "′"), strict=True):
+                    label = text(chr(ord("A") + number % 26) + prime, size // 2, scenes.PINK)
+                    put(label, np.array([cell]))
+        if activity:
+            put(_ring(size, scenes.ORANGE, 0.42, 0.11), self._cells_of(activity.subgoal))
+
+    def _agent(self, heading: int) -> pygame.Surface:
+        def draw(surface: pygame.Surface, side: int) -> None:
+            middle = pygame.Vector2(side / 2, side / 2)
+            pygame.draw.circle(surface, scenes.WHITE, middle, side * 0.39)
+            pygame.draw.circle(surface, scenes.BLUE, middle, side * 0.33)
+            if self._scene.n_headings > 1:
+                nose = [(0, -0.23), (0.16, 0.14), (0, 0.05), (-0.16, 0.14)]
+                turned = [middle + side * pygame.Vector2(x).rotate(90 * heading) for x in nose]
+                pygame.draw.polygon(surface, scenes.WHITE, turned)
+
+        return sprite(self._mark + 4 * (self._cell < _MIN_MARK), scenes.WHITE, draw)
+
+
+def _ring(size: int, colour: scenes.Colour, radius: float, thickness: float) -> pygame.Surface:
+    def draw(surface: pygame.Surface, side: int) -> None:
+        middle = side / 2, side / 2
+        pygame.draw.circle(surface, colour, middle, side * radius, round(side * thickness))
+
+    return sprite(size, colour, draw)
+
+
+def _draw_goal(surface: pygame.Surface, side: int) -> None:
+    pygame.draw.circle(surface, scenes.GREEN, (side / 2, side / 2), side * 0.46)
+    corners = [(side * (0.15 if i % 2 else 0.36), i * math.pi / 5) for i in range(10)]
+    star = [(side / 2 + r * math.sin(a), side * 0.52 - r * math.cos(a)) for r, a in corners]
+    pygame.draw.polygon(surface, scenes.WHITE, star)

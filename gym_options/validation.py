@@ -1,0 +1,68 @@
+"""Checks of users' arguments, and the errors that they raise."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+#: How far probabilities may sum from 1. Wide enough for float32 input.
+SUM_TOLERANCE = 1e-6
+
+
+class NoModelError(ValueError):
+    """An env, a wrapper or an option has no exact finite model."""
+
+
+def as_number(name: str, value: Any) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, (numbers.Real, np.bool_)) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return float(value)
+
+
+def as_probability(name: str, value: Any) -> float:
+    number = as_number(name, value)
+    if not 0 <= number <= 1:
+        raise ValueError(f"{name} must be between 0 and 1, not {value!r}")
+    return number
+
+
+def as_count(name: str, value: Any, minimum: int = 1) -> int:
+    """A whole number. Floats such as ``1e6`` count."""
+    if isinstance(value, bool) or as_number(name, value) % 1 or value < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    return int(value)
+
+
+def as_index(name: str, value: Any, size: int) -> int:
+    """A Python int in ``range(size)``, from any integer type or 0-d array."""
+    try:
+        index = operator.index(value)
+    except TypeError:
+        raise ValueError(f"{name} must be an integer from 0 to {size - 1}, not {value!r}") from None
+    if not 0 <= index < size:
+        raise ValueError(f"{name} {index} is out of range: it must be from 0 to {size - 1}")
+    return index
+
+
+def as_distributions(name: str, values: Any) -> np.ndarray:
+    """An array whose last axis holds probabilities, scaled to sum to 1 exactly."""
+    array = np.asarray(values, dtype=float)
+    for where in np.argwhere(~((array >= 0) & (array <= 1 + SUM_TOLERANCE)))[:1]:
+        raise ValueError(f"{name}{where.tolist()} is {array[tuple(where)]}, not a probability")
+    totals = array.sum(axis=-1, keepdims=True)
+    for where in np.argwhere(abs(totals - 1) > SUM_TOLERANCE)[:1]:
+        row = where[:-1].tolist() or ""
+        raise ValueError(f"{name}{row} sums to {totals[tuple(where)]:.7g}, not 1")
+    return array / totals
+
+
+def check_choice(name: str, value: Any, allowed: Collection[Any]) -> None:
+    if not any(isinstance(value, type(choice)) and value == choice for choice in allowed):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
