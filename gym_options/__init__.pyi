@@ -9,3 +9,17 @@ from .validation import NoModelError as NoModelError
 from .wrappers import DiscountByTermination as DiscountByTermination
 from .wrappers import OptionWrapper as OptionWrapper
 from .wrappers import SubgoalTask as SubgoalTask
+from .planning.average import average_reward as average_reward
+from .planning.evaluation import evaluate as evaluate
+from .planning.horizon import finite_horizon as finite_horizon
+from .planning.models import OptionModel as OptionModel
+from .planning.models import option_models as option_models
+from .planning.plan import Plan as Plan
+from .planning.planners import lookahead as lookahead
+from .planning.planners import policy_iteration as policy_iteration
+from .planning.planners import solve as solve
+from .planning.planners import value_iteration as value_iteration
+from .skills.hallways import hallway_options as hallway_options
+from .skills.landmarks import landmark_options as landmark_options
+from .skills.subgoals import subgoal_option as subgoal_option
+from .skills.tic_tac_toe import tic_tac_toe_options as tic_tac_toe_options

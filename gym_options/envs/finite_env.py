@@ -44,6 +44,7 @@ class FiniteMDPEnv(gym.Env):
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.nS, self.nA = mdp.n_states, mdp.n_actions
         self.s: Any = None
+        self.observations = mdp.observations
         self.view = View(mdp.observations)
         self._draws: list[float] = []
         self._use(mdp)
@@ -104,7 +105,7 @@ class FiniteMDPEnv(gym.Env):
             self.view.begin_episode(state)
             self._present()
         info = {} if self.allows_every_action else {"action_mask": self._masks[state].copy()}
-        return self._mdp.observations.of(state), info
+        return self.observations.of(state), info
 
     def chosen_start(self, options: dict[str, Any]) -> int:
         """The state that the options of `reset` ask for."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
 from copy import deepcopy
 from functools import cached_property
@@ -11,6 +12,8 @@ import numpy as np
 from gymnasium import spaces
 
 from gym_options.validation import as_index
+
+MAX_NUMBERED = 10_000_000
 
 
 class Observations:
@@ -77,3 +80,55 @@ class ListedObservations(Observations):
             return self._states[tuple(np.asarray(observation).tolist())]
         except (KeyError, TypeError):
             raise ValueError(f"{observation!r} is no observation of this world") from None
+
+
+class ProductObservations(Observations):
+    """Every element of a Discrete or MultiDiscrete space, or of a Tuple of Discrete ones."""
+
+    is_index = False
+
+    def __init__(self, space: Any) -> None:
+        self._space = space
+        if isinstance(space, spaces.MultiDiscrete):
+            sizes, starts = space.nvec.ravel(), space.start.ravel()
+        else:
+            parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
+            sizes, starts = [part.n for part in parts], [part.start for part in parts]
+        self._sizes, self._starts = tuple(map(int, sizes)), np.array(starts)
+        super().__init__(math.prod(self._sizes))
+
+    @property
+    def identity(self) -> Hashable:
+        return repr(self._space)
+
+    def space(self) -> spaces.Space:
+        return deepcopy(self._space)
+
+    def of(self, state: int) -> Any:
+        values = np.unravel_index(state, self._sizes) + self._starts
+        if isinstance(self._space, spaces.MultiDiscrete):
+            return values.reshape(self._space.shape)
+        return tuple(values.tolist()) if isinstance(self._space, spaces.Tuple) else values.item()
+
+    def of_many(self, states: np.ndarray) -> np.ndarray:
+        return np.array([self.of(state) for state in states.tolist()])
+
+    def state_of(self, observation: Any) -> int:
+        try:
+            return int(np.ravel_multi_index(tuple(np.ravel(observation) - self._starts), self._sizes))
+        except (TypeError, ValueError):
+            raise ValueError(f"{observation!r} is no observation in {self._space}") from None
+
+
+def observations_in(space: spaces.Space) -> Observations:
+    """Number the elements of a discrete space."""
+    if isinstance(space, spaces.Discrete) and space.start == 0:
+        return Observations(int(space.n))
+    parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
+    if isinstance(space, spaces.MultiDiscrete) or all(isinstance(x, spaces.Discrete) for x in parts):
+        observations = ProductObservations(space)
+        if observations.n_states <= MAX_NUMBERED:
+            return observations
+    raise ValueError(
+        f"a table needs discrete observations, at most {MAX_NUMBERED:,} of them, not {space}"
+    )

@@ -24,6 +24,7 @@ class Task:
     actions: ActionSet
     gamma: float
     action_names: tuple[Hashable, ...]
+    unavailable: str = "random"
 
     def tables(self, **how: Any) -> OptionTables:
         """The cached `ActionSet.tables` of this world."""
@@ -102,7 +103,7 @@ def read_task(env: gym.Env | str, gamma: float | None, default: float | None = N
     gamma = read_gamma(env, gamma, default)
     if wrapper is None:
         return Task(mdp, ActionSet(tuple(range(mdp.n_actions))), gamma, mdp.action_names)
-    return Task(mdp, wrapper.actions, gamma, wrapper.action_names)
+    return Task(mdp, wrapper.actions, gamma, wrapper.action_names, wrapper.unavailable)
 
 
 def read_simulation(env: gym.Env, gamma: float | None, default: float | None) -> tuple[Task, int]:

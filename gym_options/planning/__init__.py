@@ -1,0 +1,1 @@
+"""Option models, planners and policy evaluation."""

@@ -1,0 +1,66 @@
+"""Planning for a fixed number of primitive steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gym_options.planning.agent import look_up
+from gym_options.planning.plan import actions_of
+from gym_options.planning.progress import toward_goals
+from gym_options.planning.smdp import smdp_of
+from gym_options.planning.solvers import rounding_error
+from gym_options.validation import as_count, as_index
+from gym_options.wrappers.task import Task, read_task
+
+MAX_HORIZON_ENTRIES = 200_000_000
+
+
+@dataclass(eq=False, repr=False)
+class HorizonPlan:
+    """``values[k]`` and ``policy[k]`` are for k steps left, so both are (horizon + 1, S)."""
+
+    task: Task
+    values: np.ndarray
+    policy: np.ndarray
+
+    @property
+    def start_value(self) -> float:
+        initial = self.task.mdp.initial
+        return float(initial[initial > 0] @ self.values[-1, initial > 0])
+
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        *,
+        steps_left: int | None = None,
+    ) -> tuple[Any, Any]:
+        """The action with `steps_left`, by default with the whole horizon ahead."""
+        left = -1 if steps_left is None else as_index("steps_left", steps_left, len(self.policy))
+        return look_up(self.policy[left], self.task.mdp.observations, observation), state
+
+
+def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = None) -> HorizonPlan:
+    """Backward induction over the primitives, which lose nothing by leaving the options out."""
+    task, horizon = read_task(env, gamma), as_count("horizon", horizon, minimum=0)
+    if task.actions.options:
+        raise ValueError("finite_horizon plans over primitives only: pass the env without options")
+    if horizon * task.mdp.n_states > MAX_HORIZON_ENTRIES:
+        raise ValueError(f"horizon × states is past the limit of {MAX_HORIZON_ENTRIES:,}")
+    smdp = smdp_of(task)
+    preferred = toward_goals(smdp).choice
+    values = np.zeros((horizon + 1, smdp.n_states))
+    policy = np.tile(actions_of(smdp, preferred).astype(np.int32), (horizon + 1, 1))
+    for left in range(1, horizon + 1):
+        row_values = smdp.backup(values[left - 1])
+        values[left] = smdp.best(row_values)
+        slack = rounding_error(smdp, 1.0) * abs(values[left])
+        policy[left] = actions_of(smdp, smdp.improved(preferred, row_values, slack))
+    values[:, smdp.is_undefined] = np.nan
+    return HorizonPlan(task, values, policy)

@@ -1,0 +1,1 @@
+"""Where options come from: subgoals, hallways, tactics and discovery, and how to check them."""

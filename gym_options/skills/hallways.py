@@ -1,0 +1,42 @@
+"""Options from each room to its doorways (Sutton, Precup and Singh, 1999)."""
+
+from __future__ import annotations
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+
+from gym_options.envs.grid.world import GridWorld
+from gym_options.options import Option
+from gym_options.skills.doorways import find_rooms
+from gym_options.skills.reaching import Errand, plan_errands
+from gym_options.wrappers.task import as_env, read_gamma
+
+
+def hallway_options(env: gym.Env | str) -> list[Option]:
+    """For each room in reading order, an option to each of its doorways. Goals are ignored."""
+    env = as_env(env)
+    world = env.unwrapped
+    if not isinstance(world, GridWorld):
+        raise ValueError(f"hallway_options needs a gridworld, not {type(world).__name__}")
+    rooms, doors, pairs = find_rooms(world.rules.layout.walls)
+    room_states, door_states = (_states_by_label(world, labels) for labels in (rooms, doors))
+
+    errands = []
+    for room, own in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
+        exits = [door_states[door] for _, door in own]
+        every_exit = np.sort(np.concatenate(exits))
+        for subgoal in exits:
+            name = f"room {room} to {world.cell_of(subgoal[(len(subgoal) - 1) // 2])}"
+            # An agent that faces the wrong way in a doorway needs steps there to turn round.
+            turns = world.n_headings > 1
+            region = np.union1d(room_states[room], every_exit) if turns else room_states[room]
+            errands.append(Errand(name, subgoal, region, every_exit))
+    planned = plan_errands(world.goalless_mdp, errands, read_gamma(env, None))
+    return [option for option in planned if option is not None]
+
+
+def _states_by_label(world: GridWorld, labels: np.ndarray) -> list[np.ndarray]:
+    label = world.rules.per_state(labels)
+    return np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])
