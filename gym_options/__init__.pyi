@@ -23,3 +23,12 @@ from .skills.hallways import hallway_options as hallway_options
 from .skills.landmarks import landmark_options as landmark_options
 from .skills.subgoals import subgoal_option as subgoal_option
 from .skills.tic_tac_toe import tic_tac_toe_options as tic_tac_toe_options
+from .envs.vector_env import FiniteVectorEnv as FiniteVectorEnv
+from .learning.experiments import run_experiment as run_experiment
+from .learning.learners import intra_option_model_learning as intra_option_model_learning
+from .learning.learners import intra_option_q_learning as intra_option_q_learning
+from .learning.learners import option_critic as option_critic
+from .learning.learners import smdp_model_learning as smdp_model_learning
+from .learning.learners import smdp_q_learning as smdp_q_learning
+from .learning.learners import smdp_sarsa as smdp_sarsa
+from .learning.learners import subgoal_learning as subgoal_learning

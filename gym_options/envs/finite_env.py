@@ -89,7 +89,7 @@ class FiniteMDPEnv(gym.Env):
         """Which actions are available now, as int8."""
         return self._masks[self._current_state()].copy()
 
-    def terms(self) -> Terms:
+    def agent_terms(self) -> Terms:
         inner = None if self.allows_every_action else self.action_mask
         rule = MaskRule(tuple(range(self.nA)), inner, StartIndex([Option(0, 1.0)] * self.nA))
         return Terms(self.gamma, False, inner is not None, rule, str(self))
@@ -174,9 +174,7 @@ class FiniteMDPEnv(gym.Env):
         if self.render_mode is None:
             gym.logger.warn("render() needs a render_mode, such as gym.make(id, render_mode='ansi')")
         elif self.render_mode == "ansi":
-            moment = self.view.moment(self._current_state())
-            status = f"{moment.caption} | step {moment.steps} | return {moment.total_reward:.4g}"
-            return f"{self._text(moment)}\n{status}\n"
+            return self._report(self.view.moment(self._current_state()))
         elif self.render_mode == "rgb_array_list":
             frames, self.view.frames = self.view.frames, []
             return frames
@@ -187,6 +185,11 @@ class FiniteMDPEnv(gym.Env):
         else:
             self.view.window.wait(0)
         return None
+
+    def still(self, state: int, steps: int, total_reward: float) -> Any:
+        """What `render` would give in some other episode."""
+        moment = Moment(state, steps, total_reward, "", None, [state])
+        return self._report(moment) if self.render_mode == "ansi" else self.painter.draw(moment)
 
     @property
     def painter(self) -> Painter:
@@ -199,6 +202,10 @@ class FiniteMDPEnv(gym.Env):
 
     def close(self) -> None:
         self.view.close()
+
+    def _report(self, moment: Moment) -> str:
+        status = f"step {moment.steps} | return {moment.total_reward:.4g} | {moment.caption}"
+        return f"{self._text(moment)}\n{status}\n"
 
     def _frame(self) -> np.ndarray:
         return self.painter.draw(self.view.moment(self._current_state()))

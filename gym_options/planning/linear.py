@@ -24,17 +24,11 @@ class LinearSolver:
         size = matrix.shape[0]
         self._matrix = matrix
         self._system = sparse.eye_array(size, format="csr") - matrix
-        self.iterates = size > _ALWAYS_FACTORED and _mean_bandwidth(matrix) > 2 * size**0.5
+        self.iterates = is_well_connected(matrix)
 
     @cached_property
     def _factors(self) -> Any:
-        # Pivoting on the diagonal is stable here, and keeps exact zeros and tiny values exact.
-        return linalg.splu(
-            self._system.tocsc(),
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            options={"SymmetricMode": True},
-        )
+        return factorise(self._system)
 
     def __call__(self, constant: np.ndarray) -> np.ndarray:
         if not self._matrix.nnz:
@@ -62,14 +56,21 @@ class LinearSolver:
         return solution
 
 
-def _mean_bandwidth(matrix: sparse.csr_array) -> float:
-    """How far entries lie from the diagonal in a good order. For a grid it is about √size."""
-    if not matrix.nnz:
-        return 0.0
-    rank = np.empty(matrix.shape[0], np.int64)
-    rank[csgraph.reverse_cuthill_mckee(matrix)] = np.arange(len(rank))
+def factorise(system: sparse.csr_array) -> Any:
+    # Pivoting on the diagonal is stable for these systems, and keeps zeros and tiny values exact.
+    settings = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+    return linalg.splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", **settings)
+
+
+def is_well_connected(matrix: sparse.csr_array) -> bool:
+    """Whether entries stay further from the diagonal, in a good order, than those of a grid do."""
+    size = matrix.shape[0]
+    if size <= _ALWAYS_FACTORED or not matrix.nnz:
+        return False
+    rank = np.empty(size, np.int64)
+    rank[csgraph.reverse_cuthill_mckee(matrix)] = np.arange(size)
     entries = matrix.tocoo()
-    return float(abs(rank[entries.row] - rank[entries.col]).mean())
+    return bool(abs(rank[entries.row] - rank[entries.col]).mean() > 2 * size**0.5)
 
 
 def without_rows(matrix: sparse.csr_array, dropped: np.ndarray) -> sparse.csr_array:

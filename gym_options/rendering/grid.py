@@ -48,6 +48,10 @@ class GridPainter:
             pygame.draw.lines(surface, scenes.SKY, False, path, width)
             for point in path:
                 pygame.draw.circle(surface, scenes.SKY, point, width)
+        for state, label in moment.badges:
+            centre, size = self._centre_of(state), max(self._mark, 22)
+            stamp(surface, _ring(size, scenes.ORANGE, 0.4, 0), centre)
+            stamp(surface, text(label, size // 2, scenes.INK), centre)
         agent = self._agents[moment.state % self._scene.n_headings]
         stamp(surface, agent, self._centre_of(moment.state))
         draw_bar(surface, moment)

@@ -45,6 +45,8 @@ class Moment(NamedTuple):
     activity: Activity | None
     #: The states since the last decision, this one included.
     trail: Sequence[int]
+    #: Short texts to show on states, such as the keys that fire options.
+    badges: Sequence[tuple[int, str]] = ()
 
 
 class GridScene(NamedTuple):

@@ -92,7 +92,7 @@ def read_model(env: gym.Env) -> FiniteMDP:
                 "or build its effect into the env"
             )
     base = env.unwrapped
-    if hasattr(base, "terms") and not type(base).step.__module__.startswith("gym_options."):
+    if hasattr(base, "agent_terms") and not type(base).step.__module__.startswith("gym_options."):
         raise NoModelError(f"the model cannot see what {type(base).__name__}.step does")
     return FiniteMDP.from_env(base)
 

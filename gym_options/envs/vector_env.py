@@ -1,0 +1,195 @@
+"""Many copies of a finite env, stepped by one compiled loop."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from gym_options.envs import vector_kernels as kernels
+from gym_options.envs.finite_env import FiniteMDPEnv
+from gym_options.mdp.draws import dynamics_of, random_streams
+from gym_options.mdp.ragged import frozen
+from gym_options.validation import NoModelError, as_count
+from gym_options.wrappers.task import as_env, option_wrapper_of, read_simulation
+
+Info = dict[str, Any]
+
+
+class FiniteVectorEnv(VectorEnv):
+    """The `VectorEnv` of any finite env, with or without options. `env` itself is never stepped.
+
+    The infos are those of the single env as arrays, with `stop_reason` as a position in
+    `gym_options.wrappers.STOP_REASONS`. `options` of `reset` can hold a `reset_mask`.
+    """
+
+    def __init__(
+        self,
+        env: gym.Env | str,
+        num_envs: int,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    ) -> None:
+        self.template = env = as_env(env)
+        self.num_envs = size = as_count("num_envs", num_envs)
+        self.task, time_limit = read_simulation(env, None, default=1.0)
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        wrapper, mdp = option_wrapper_of(env), self.task.mdp
+        if wrapper is not None and wrapper.record_trajectory:
+            raise NoModelError("the vector env records no trajectories: use SyncVectorEnv")
+        self._tables: Any = None if wrapper is None else self.task.tables()
+        self._world = dynamics_of(mdp)
+        self.has_masks = wrapper is not None or not mdp.available.all()
+        self._masks = mdp.available.view(np.int8)
+
+        self.single_observation_space = copy.deepcopy(env.observation_space)
+        self.single_action_space = copy.deepcopy(env.action_space)
+        self.observation_space = batch_space(self.single_observation_space, size)
+        self.action_space = batch_space(self.single_action_space, size)
+        is_drawn = isinstance(env.unwrapped, FiniteMDPEnv) and env.render_mode in ("rgb_array", "ansi")
+        self.render_mode = env.render_mode if is_drawn else None
+        self.metadata = {**env.metadata, "autoreset_mode": self.autoreset_mode}
+
+        counters = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
+        self._batch = kernels.Batch(*counters, np.ones(size, bool), random_streams(None, size), time_limit)
+        self._all, self._has_reset = frozen(np.ones(size, bool)), False
+        self._terminated = np.zeros(size, bool)
+
+    @property
+    def episode_statistics(self) -> tuple[np.ndarray, np.ndarray]:
+        """The undiscounted return and the primitive steps of each env's episode so far."""
+        return self._batch.episode_return.copy(), self._batch.episode_steps.copy()
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
+        options = dict(options or {})
+        which = np.array(options.pop("reset_mask", self._all))
+        if which.shape != (self.num_envs,) or which.dtype != bool:
+            raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},)")
+        if not self._has_reset and not which.all():
+            raise gym.error.ResetNeeded("the first reset() must reset every env")
+        base = self.template.unwrapped
+        if options and not isinstance(base, FiniteMDPEnv):
+            raise ValueError(f"reset() does not know the options {sorted(options)}")
+        start = base.chosen_start(options) if options else None  # type: ignore[attr-defined]
+        self._seed(seed, which)
+        kernels.restart(self._world, self._batch, which)
+        if start is not None:
+            self._batch.state[which] = start
+        self._has_reset, self._terminated = True, self._terminated & ~which
+        return self._observe(), self._mask_info()
+
+    def _seed(self, seed: Any, which: np.ndarray) -> None:
+        streams = self._batch.streams
+        if isinstance(seed, (int, np.integer)):
+            super().reset(seed=int(seed))
+            streams[which] = random_streams(int(seed), self.num_envs)[which]
+        elif seed is not None:
+            if len(seed) != self.num_envs:
+                raise ValueError(f"seed must be one number or {self.num_envs}, not {len(seed)}")
+            for i, own in enumerate(seed):
+                if own is not None and which[i]:
+                    streams[i] = random_streams(own, 1)[0]
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        actions, mode = self._checked(actions), self.autoreset_mode
+        if mode is AutoresetMode.DISABLED and self._batch.is_over.any():
+            raise gym.error.ResetNeeded(f"env {self._batch.is_over.argmax()} must be reset first")
+        advance = self._step_primitives if self._tables is None else self._step_options
+        rewards, flags, info = advance(actions)
+        observations = self._observe()
+        if mode is AutoresetMode.SAME_STEP and self._batch.is_over.any():
+            done = self._batch.is_over.copy()
+            final = {"final_obs": observations, "_final_obs": done, "final_info": info}
+            observations, fresh = self.reset(options={"reset_mask": done})
+            info = {**info, **fresh, **final, "_final_info": done.copy()}
+        return observations, rewards, flags[0], flags[1], info
+
+    def _checked(self, given: Any) -> np.ndarray:
+        if not self._has_reset:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        actions = np.asarray(given)
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise ValueError(
+                f"actions must be integers of shape ({self.num_envs},), "
+                f"not {actions.dtype} of shape {actions.shape}"
+            )
+        is_ready = actions.dtype == np.int64 and actions.flags.carray
+        return actions if is_ready else actions.astype(np.int64)
+
+    def _refuse(self, actions: np.ndarray, fault: int) -> None:
+        if fault >= 0:
+            highest = len(self.task.actions) - 1
+            raise ValueError(f"actions[{fault}] is {actions[fault]}, not from 0 to {highest}")
+
+    def _step_primitives(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Info]:
+        rewards, flags = np.empty(self.num_envs), np.empty((3, self.num_envs), bool)
+        rows = self._batch.state * self._world.n_actions + actions if self.has_masks else None
+        self._refuse(actions, kernels.step_primitives(self._world, self._batch, actions, rewards, flags))
+        if rows is None:
+            return rewards, flags, {}
+        self._terminated = flags[0].copy()
+        illegal = (self._masks.take(rows) == 0) & flags[2]
+        return rewards, flags, {"illegal_move": illegal, "_illegal_move": flags[2], **self._mask_info()}
+
+    def _step_options(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Info]:
+        size, task, batch = self.num_envs, self.task, self._batch
+        if task.unavailable == "raise":
+            self._refuse_unavailable(actions)
+        sums, counts = np.empty((3, size)), np.empty((2, size), np.int64)
+        flags = np.empty((4, size), bool)
+        settings = len(task.actions.primitives), task.gamma, task.actions.max_steps
+        arguments = self._world, self._tables, batch, *settings, actions, sums, counts, flags
+        self._refuse(actions, kernels.step_options(*arguments))
+        self._terminated = flags[0].copy()
+        info = {
+            "steps": counts[0],
+            "discounted_reward": sums[0].copy(),
+            "undiscounted_reward": sums[1],
+            "discount": sums[2],
+            "episode_steps": batch.episode_steps.copy(),
+            "episode_return": batch.episode_return.copy(),
+            "stop_reason": counts[1],
+            "unavailable": flags[3],
+        }
+        info.update(dict.fromkeys(["_" + key for key in info], flags[2]), **self._mask_info())
+        return sums[0], flags, info
+
+    def _refuse_unavailable(self, actions: np.ndarray) -> None:
+        is_option = (actions >= len(self.task.actions.primitives)) & (actions < len(self.task.actions))
+        asked = np.flatnonzero(is_option & ~self._batch.is_over)
+        for i in asked[self.action_masks()[asked, actions[asked]] == 0][:1]:
+            name, state = self.task.action_names[actions[i]], self._batch.state[i]
+            raise ValueError(f"{name!r} cannot start in state {state}, where env {i} is")
+
+    def action_masks(self) -> np.ndarray:
+        """(num_envs, A) int8."""
+        if self._tables is None:
+            masks = self._masks.take(self._batch.state, axis=0)
+            # Terminal states allow everything already, but an episode can end in another state.
+            ended = self._terminated.nonzero()[0]
+            masks[ended[~self.task.mdp.terminal.take(self._batch.state.take(ended))]] = 1
+            return masks
+        masks = np.zeros((self.num_envs, self._tables.n_actions), np.int8)
+        stuck = kernels.fill_masks(self._tables, self._batch, self._terminated, masks)
+        if stuck >= 0:
+            raise ValueError(f"no action is available in {self.task.mdp.describe(self._batch.state[stuck])}")
+        return masks
+
+    def _mask_info(self) -> Info:
+        return {"action_mask": self.action_masks(), "_action_mask": self._all} if self.has_masks else {}
+
+    def _observe(self) -> np.ndarray:
+        return self.task.mdp.observations.of_many(self._batch.state)
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        base: Any = self.template.unwrapped
+        states = zip(self._batch.state.tolist(), *self.episode_statistics, strict=True)
+        return tuple(base.still(state, int(steps), float(total)) for state, total, steps in states)

@@ -1,0 +1,1 @@
+"""Tabular learners, and experiments over many seeds."""
