@@ -78,10 +78,10 @@ def ask(agent: Any, observation: Any, mask: np.ndarray | None, deterministic: bo
     normaliser = getattr(agent, "get_vec_normalize_env", lambda: None)()
     if normaliser is not None:
         observation = normaliser.normalize_obs(observation)
-    masks = {"action_masks": mask} if mask is not None and _takes_masks(type(agent)) else {}
+    masks = {"action_masks": mask} if mask is not None and takes_masks(type(agent)) else {}
     return agent.predict(observation, deterministic=deterministic, **masks)[0]
 
 
 @lru_cache(maxsize=32)
-def _takes_masks(kind: Any) -> bool:
+def takes_masks(kind: Any) -> bool:
     return "action_masks" in inspect.signature(kind.predict).parameters

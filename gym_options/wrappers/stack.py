@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 import gymnasium as gym
 
+from gym_options.mdp.observations import Observations, observations_in
+
 #: Wrappers that only check, count or limit steps.
 BOOKKEEPING = frozenset({"OrderEnforcing", "PassiveEnvChecker", "TimeLimit"})
 #: Wrappers that change no observation, action or reward.
@@ -39,3 +41,12 @@ def own_gamma(env: gym.Env) -> float | None:
         if not isinstance(layer, gym.wrappers.NormalizeReward) and hasattr(layer, "gamma"):
             return layer.gamma
     return None
+
+
+def observations_of(env: gym.Env) -> Observations:
+    """The numbering of what the env shows: the world's own, unless a wrapper changes it."""
+    known = getattr(env.unwrapped, "observations", None)
+    is_changed = any(isinstance(x, gym.ObservationWrapper) for x in wrappers_of(env))
+    if isinstance(known, Observations) and not is_changed and known.space() == env.observation_space:
+        return known
+    return observations_in(env.observation_space)
