@@ -11,12 +11,11 @@ import numpy as np
 from gym_options.learning import driver
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.draws import dynamics_of
-from gym_options.mdp.observations import Observations, observations_in
 from gym_options.mdp.samples import current_mask, mask_method
 from gym_options.options.action_set import ActionSet
 from gym_options.options.tables import OptionTables
 from gym_options.validation import NoModelError
-from gym_options.wrappers.stack import is_transparent, wrappers_of
+from gym_options.wrappers.stack import is_transparent, observations_of, wrappers_of
 from gym_options.wrappers.task import option_wrapper_of, read_gamma, read_simulation
 
 #: The rule, the tables, the walk, the random stream and the log, as the driver takes them.
@@ -79,7 +78,7 @@ class Stepped:
         if not isinstance(space, gym.spaces.Discrete):
             raise NoModelError(f"a table needs Discrete actions, not {space}")
         self._env, self._start, self._mask_method = env, int(space.start), mask_method(env)
-        self.observations = _observations_of(env)
+        self.observations = observations_of(env)
         self.actions = actions or ActionSet(tuple(range(space.n)))
         self.available = np.ones((self.observations.n_states, int(space.n)), bool)
         self.terminal = np.zeros(self.observations.n_states, bool)
@@ -136,11 +135,3 @@ def open_arena(env: gym.Env, gamma: float | None, seed: int | None, see_inside: 
         return Simulated(env, gamma)
     except NoModelError:
         return Stepped(env, gamma, seed, see_inside)
-
-
-def _observations_of(env: gym.Env) -> Observations:
-    known = getattr(env.unwrapped, "observations", None)
-    is_changed = any(isinstance(x, gym.ObservationWrapper) for x in wrappers_of(env))
-    if isinstance(known, Observations) and not is_changed and known.space() == env.observation_space:
-        return known
-    return observations_in(env.observation_space)

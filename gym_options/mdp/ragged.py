@@ -43,3 +43,8 @@ def frozen(values: object, dtype: type | None = None) -> np.ndarray:
     array: np.ndarray = np.ascontiguousarray(values, dtype).view()
     array.flags.writeable = False
     return array
+
+
+def groups_of(labels: np.ndarray) -> list[np.ndarray]:
+    """For each label from 0 up, the sorted positions that have it."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])

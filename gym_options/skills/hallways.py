@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_options.envs.grid.world import GridWorld
+from gym_options.mdp.ragged import groups_of
 from gym_options.options import Option
 from gym_options.skills.doorways import find_rooms
 from gym_options.skills.reaching import Errand, plan_errands
@@ -21,7 +22,7 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
     if not isinstance(world, GridWorld):
         raise ValueError(f"hallway_options needs a gridworld, not {type(world).__name__}")
     rooms, doors, pairs = find_rooms(world.rules.layout.walls)
-    room_states, door_states = (_states_by_label(world, labels) for labels in (rooms, doors))
+    room_states, door_states = (groups_of(world.rules.per_state(x)) for x in (rooms, doors))
 
     errands = []
     for room, own in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
@@ -35,8 +36,3 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
             errands.append(Errand(name, subgoal, region, every_exit))
     planned = plan_errands(world.goalless_mdp, errands, read_gamma(env, None))
     return [option for option in planned if option is not None]
-
-
-def _states_by_label(world: GridWorld, labels: np.ndarray) -> list[np.ndarray]:
-    label = world.rules.per_state(labels)
-    return np.split(np.argsort(label, kind="stable"), np.cumsum(np.bincount(label))[:-1])

@@ -1,0 +1,152 @@
+"""Finds options that do not do what they were meant to."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Hashable, Iterable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from gym_options.mdp.ragged import groups_of, positions_in
+from gym_options.options import Option
+from gym_options.options.automata import unroll
+from gym_options.options.chain import chain_of
+from gym_options.options.combinators import Script
+from gym_options.options.option import family_of
+from gym_options.options.parts import states_where
+from gym_options.options.tables import join
+from gym_options.planning.linear import LinearSolver
+from gym_options.planning.models import discounted_steps, expected_steps
+from gym_options.skills.report import OptionCheck, OptionReport
+from gym_options.skills.state_graph import reachable_steps
+from gym_options.validation import NoModelError, as_count
+from gym_options.wrappers import OptionWrapper
+from gym_options.wrappers.task import as_env, option_wrapper_of, read_model
+
+_SAMPLED_STEP_LIMIT = 2000
+_COMPARED_OBSERVATIONS, _COMPARED_STEPS = 100, 30
+
+
+class _Evidence(NamedTuple):
+    """What one option did, with an entry for each start."""
+
+    success: np.ndarray
+    duration: np.ndarray
+    may_never_stop: bool
+    #: Equal for options that behave alike.
+    behaviour: Hashable
+
+
+def check_options(env: gym.Env | str, *, steps: int = 50_000, seed: int = 0) -> OptionReport:
+    """Check each option of the env: exactly if there is a model, or else over random `steps`."""
+    wrapper = option_wrapper_of(as_env(env))
+    if wrapper is None:
+        raise ValueError("check_options takes an env that has an OptionWrapper")
+    try:
+        is_exact, (evidence, uncovered) = True, _from_model(wrapper)
+    except NoModelError:
+        is_exact, (evidence, uncovered) = False, _from_samples(wrapper, as_count("steps", steps), seed)
+
+    checks, seen = [], {}
+    numbered = enumerate(zip(wrapper.options, evidence, strict=True), len(wrapper.actions.primitives))
+    for action, (option, found) in numbered:
+        starts = len(found.duration)
+        success = found.success.mean() if starts and option.subgoal is not None else np.nan
+        twin = seen.setdefault(found.behaviour, action)
+        problems = {
+            "never starts": not starts,
+            "may never stop": found.may_never_stop,
+            "misses its subgoal more often than not": success < 0.5,
+            "never reaches its subgoal from some states": is_exact and success >= 0.5 and not found.success.all(),
+            f"repeats action {twin}": starts and twin != action,
+        }
+        duration = found.duration.mean() if starts else np.nan
+        listed = tuple(problem for problem, holds in problems.items() if holds)
+        checks.append(OptionCheck(action, wrapper.action_names[action], starts, float(success), float(duration), listed))
+    return OptionReport(is_exact, tuple(checks), uncovered)
+
+
+def _from_model(wrapper: OptionWrapper) -> tuple[list[_Evidence], list[Any]]:
+    mdp, options = read_model(wrapper.env), wrapper.options
+    automata = [unroll(option, mdp.observations, mdp.n_actions, mdp) for option in options]
+    tables = join(automata, mdp.n_states)
+    chain, is_live = chain_of(tables, mdp), reachable_steps(mdp)[0]
+
+    subgoals = [np.arange(0)] + [
+        action * mdp.n_states + states_where(option.subgoal, mdp.observations)
+        for action, option in enumerate(options)
+        if option.subgoal is not None
+    ]
+    exits = (chain.stops + chain.ends).tocoo()
+    pairs = tables.action[exits.row].astype(np.int64) * mdp.n_states + exits.col
+    arrives = exits.data * (positions_in(np.concatenate(subgoals), pairs) >= 0)
+    one_step = np.bincount(exits.row, arrives, len(tables.state)).astype(float)
+    success, duration = LinearSolver(discounted_steps(chain, 1))(one_step), expected_steps(chain)
+
+    starts = np.flatnonzero(tables.startable & is_live[tables.state])
+    own = groups_of(np.append(tables.action[starts], len(options)))[: len(options)]
+    evidence = [
+        _Evidence(success[starts[x]], duration[starts[x]], np.isinf(duration[starts[x]]).any(), _canonical(automaton, mdp.terminal))
+        for x, automaton in zip(own, automata, strict=True)
+    ]
+    return evidence, np.setdiff1d(np.flatnonzero(is_live), tables.state[starts]).tolist()
+
+
+def _canonical(automaton: Any, terminal: np.ndarray) -> bytes:
+    """Every move in a live state, with all that its node says, in one order."""
+    nodes = np.column_stack(automaton[:4]).repeat(automaton.n_moves, axis=0)
+    moves = np.column_stack([nodes, *automaton[5:]]).round(12)[~terminal[nodes[:, 0].astype(int)]]
+    return moves[np.lexsort(moves.T)].tobytes()
+
+
+def _from_samples(wrapper: OptionWrapper, steps: int, seed: int) -> tuple[list[_Evidence], list[Any]]:
+    options, primitives = wrapper.options, wrapper.actions.primitives
+    inner, first = copy.deepcopy(wrapper.env), len(primitives)
+    env = OptionWrapper(inner, options, gamma=1, primitives=primitives, max_option_steps=_SAMPLED_STEP_LIMIT)
+    random = np.random.default_rng(seed).spawn(1)[0]
+    runs: list[list[tuple[bool, int, bool, bool]]] = [[] for _ in options]
+    visited, uncovered = [], {}
+    observation, info = env.reset(seed=seed)
+    while steps > 0:
+        visited.append(observation)
+        if not info["action_mask"][first:].any():
+            uncovered[repr(observation)] = observation
+        action = int(random.choice(np.flatnonzero(info["action_mask"])))
+        observation, _, terminated, truncated, info = env.step(action)
+        steps -= info["steps"]
+        is_cut = info["stop_reason"] in ("truncated", "step_limit")
+        if action >= first:
+            subgoal = options[action - first].subgoal
+            arrived = subgoal is not None and bool(subgoal(observation))
+            # Being cut near the end of an episode says nothing. Running through most of one does.
+            is_endless = is_cut and 2 * info["steps"] > min(info["episode_steps"], _SAMPLED_STEP_LIMIT)
+            runs[action - first].append((arrived, info["steps"], is_endless, is_cut and not is_endless))
+        if terminated or is_cut:
+            observation, info = env.reset()
+
+    tables = [np.array(own, float).reshape(-1, 4) for own in runs]
+    tables = [table[table[:, 3] == 0] if not table[:, 3].all() else table for table in tables]
+    return [
+        _Evidence(table[:, 0], table[:, 1], table[:, 2].any(), _behaviour(option, visited))
+        for option, table in zip(options, tables, strict=True)
+    ], list(uncovered.values())
+
+
+def _behaviour(option: Option, visited: list[Any]) -> Hashable:
+    """What it answers along stretches of the sampled observations."""
+    if any(isinstance(member, Script) for member in family_of([option])):
+        return getattr(option, "function", option)
+    stride = max(1, len(visited) // _COMPARED_OBSERVATIONS)
+    stretches = (visited[i : i + _COMPARED_STEPS] for i in range(0, len(visited), stride))
+    return tuple(tuple(_answers(option, stretch)) for stretch in stretches)
+
+
+def _answers(option: Option, observations: list[Any]) -> Iterable[str]:
+    stop, moves = 0.0, option.begin(observations[0]) if option.can_start(observations[0]) else ()
+    for observation in observations[1:]:
+        yield repr((stop, [move[:2] for move in moves]))
+        if not moves:
+            return
+        stop, moves = option.resume(observation, moves[0][2])

@@ -1,0 +1,101 @@
+"""A hierarchy of options between Louvain's clusters (Evans and Şimşek, 2023)."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import gymnasium as gym
+import networkx
+import numpy as np
+
+from gym_options.mdp.ragged import groups_of
+from gym_options.options import Option
+from gym_options.options.parts import states_where
+from gym_options.options.regions import region_option
+from gym_options.skills.reaching import Errand, plan_errands
+from gym_options.skills.state_graph import Samples, StateGraph, read_graph
+from gym_options.validation import as_number
+
+# Options between smaller clusters than this would be little more than primitives.
+_LEAST_MEAN_SIZE = 4
+_RESOLUTIONS = (0.05, 0.25, 1.0)
+
+
+class _Level(NamedTuple):
+    #: The cluster of each node.
+    label: np.ndarray
+    #: The options, by the clusters that they go from and to.
+    options: dict[tuple[int, int], Option]
+
+
+def louvain_options(
+    env: gym.Env | str, *, resolution: float | None = None, samples: Samples = None, seed: int = 0
+) -> list[Option]:
+    """For each level of clusters, finest first, an option from each cluster to each neighbour.
+
+    The finest options take primitives. Those of any other level pick options of the level below,
+    along the shortest way through its clusters. A lower `resolution` gives more levels. By
+    default it is the paper's 0.05, raised if that makes one cluster of the whole world.
+    """
+    if resolution is not None and as_number("resolution", resolution) <= 0:
+        raise ValueError(f"resolution must be above 0, not {resolution}")
+    graph = read_graph(env, samples, seed)
+    levels: list[_Level] = []
+    for number, label in enumerate(_partitions(graph, resolution, seed), 1):
+        members = [graph.states[nodes] for nodes in groups_of(label)]
+        edges = graph.directed.tocoo()
+        crossings = np.column_stack([label[edges.row], label[edges.col]])
+        trips = [(a, b) for a, b in np.unique(crossings[crossings[:, 0] != crossings[:, 1]], axis=0).tolist()]
+        errands = [Errand(f"level {number}: {a} to {b}", members[b], members[a]) for a, b in trips]
+        if levels:
+            options = _nested(graph, levels[-1], label, trips, errands)
+        else:
+            options = plan_errands(graph.mdp, errands, graph.gamma)
+        levels.append(_Level(label, {trip: x for trip, x in zip(trips, options, strict=True) if x is not None}))
+    return [option for level in levels for option in level.options.values()]
+
+
+def _partitions(graph: StateGraph, resolution: float | None, seed: int) -> list[np.ndarray]:
+    network, size = networkx.from_scipy_sparse_array(graph.undirected), len(graph.states)
+    n_components = networkx.number_connected_components(network)
+    labels: list[np.ndarray] = []
+    for tried in _RESOLUTIONS if resolution is None else [resolution]:
+        for clusters in networkx.community.louvain_partitions(network, resolution=tried, seed=seed):
+            if n_components < len(clusters) <= size / _LEAST_MEAN_SIZE:
+                labels.append(np.zeros(size, np.int64))
+                for number, nodes in enumerate(sorted(clusters, key=min)):
+                    labels[-1][list(nodes)] = number
+        if labels:
+            break
+    return labels
+
+
+def _nested(
+    graph: StateGraph, below: _Level, label: np.ndarray, trips: list[tuple[int, int]], errands: list[Errand]
+) -> list[Option | None]:
+    parent = dict(zip(below.label.tolist(), label.tolist(), strict=True))
+    leaving = defaultdict(list)
+    for start, end in below.options:
+        leaving[parent[start]].append((start, end))
+    observations = graph.mdp.observations
+
+    options: list[Option | None] = []
+    for (source, target), errand in zip(trips, errands, strict=True):
+        links = [link for link in leaving[source] if parent[link[1]] in (source, target)]
+        goals = {end for _, end in links if parent[end] == target}
+        backward = networkx.DiGraph((end, start) for start, end in links)
+        layers = networkx.bfs_layers(backward, sorted(goals))
+        hops = {cluster: count for count, layer in enumerate(layers) for cluster in layer}
+        nearer = sorted((hops[b], a, b) for a, b in links if b in hops and hops[b] < hops[a])
+        children = [below.options[a, b] for _, a, b in nearer]
+        if not children:
+            options.append(None)
+            continue
+        starts = [states_where(child.initiation, observations) for child in children]
+        states, first = np.unique(np.concatenate(starts), return_index=True)
+        picks = np.repeat(np.arange(len(children)), [len(x) for x in starts])[first]
+        used, picks = np.unique(picks, return_inverse=True)
+        menu = tuple(children[i] for i in used)
+        options.append(region_option(errand.name, observations, states, picks, subgoal=errand.subgoal, menu=menu))
+    return options

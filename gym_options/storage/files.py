@@ -1,0 +1,110 @@
+"""`save` and `load`."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gym_options.learning import runs
+from gym_options.mdp.observations import Observations
+from gym_options.options import Option
+from gym_options.options.option import family_of
+from gym_options.planning.horizon import HorizonPlan
+from gym_options.planning.plan import Plan
+from gym_options.storage.archive import Arrays, DamagedFileError, read_archive, write_archive
+from gym_options.storage.identity import dynamics_identity, task_identity
+from gym_options.storage.option_codec import decode_options, encode_options
+from gym_options.wrappers.stack import observations_of
+from gym_options.wrappers.task import as_env, option_wrapper_of, read_task, without_options
+
+_PLAN_ARRAYS = ("values", "policy", "next_values")
+_PLAN_FIELDS = ("error_bound", "iterations", "gain", "is_swept")
+_RUN_FIELDS = ("learner", "n_actions", "gamma", "steps", "interrupted")
+_RUN_TYPES = {"values": runs.ValueRun, "models": runs.ModelRun, "subgoals": runs.SubgoalRun, "option-critic": runs.OptionCriticRun}
+
+
+def save(path: str | os.PathLike[str], item: Any, env: gym.Env | str) -> None:
+    """Save an option, a list of options, a plan or a run, with the identity of its env."""
+    env = as_env(env)
+    if isinstance(item, (Plan, HorizonPlan)):
+        content, arrays = _encode_plan(item)
+    elif isinstance(item, runs.Run):
+        content = {"kind": "run", **{name: getattr(item, name) for name in _RUN_FIELDS}}
+        content["type"] = next(name for name, kind in _RUN_TYPES.items() if type(item) is kind)
+        arrays = {**item.arrays, **{f"episodes.{k}": x for k, x in item.episodes._asdict().items()}}
+    else:
+        options = list(item) if isinstance(item, (list, tuple)) else [item]
+        if not all(isinstance(option, Option) for option in options):
+            raise ValueError(f"only options, plans and runs can be saved, not {type(item).__name__}")
+        content, arrays = encode_options(options)
+        content["kind"] = "option" if isinstance(item, Option) else "options"
+    content |= _identity(content["kind"], env)
+    # What does not fit its env now would not load later.
+    _decode(content, arrays, env)
+    write_archive(path, content, arrays)
+
+
+def load(path: str | os.PathLike[str], env: gym.Env | str) -> Any:
+    """What `save` wrote, for the same env. Options also load where only rewards or goals differ."""
+    env = as_env(env)
+    content, arrays = read_archive(path)
+    try:
+        for name, own in _identity(content["kind"], env).items():
+            if content[name] != own:
+                hint = f": it has {content[name]}, and this env {own}" if name != "world" else ""
+                raise ValueError(f"{path} was saved for a different world or other options{hint}")
+        return _decode(content, arrays, env)
+    except (KeyError, IndexError, TypeError) as error:
+        raise DamagedFileError(path, repr(error)) from None
+
+
+def _identity(kind: str, env: gym.Env) -> dict[str, str]:
+    if kind in ("option", "options"):
+        return {"world": dynamics_identity(env)}
+    wrapper = option_wrapper_of(env)
+    actions = "no options" if wrapper is None else f"{len(wrapper.actions)} actions at gamma={wrapper.gamma}"
+    return {"actions": actions, "world": task_identity(env)}
+
+
+def _encode_plan(plan: Plan | HorizonPlan) -> tuple[dict[str, Any], Arrays]:
+    content: dict[str, Any] = {"kind": "horizon plan", "gamma": plan.task.gamma, "n_actions": len(plan.task.actions)}
+    if isinstance(plan, HorizonPlan):
+        return content, {"values": plan.values, "policy": plan.policy}
+    content |= {"kind": "plan", **{name: getattr(plan, name) for name in _PLAN_FIELDS}}
+    return content, {name: getattr(plan, name) for name in _PLAN_ARRAYS}
+
+
+def _decode(content: dict[str, Any], arrays: Arrays, env: gym.Env) -> Any:
+    kind = content["kind"]
+    if kind in ("option", "options"):
+        inner = without_options(env)
+        by_state = any(isinstance(x, dict) and x.get("by_state") for o in content["family"] for x in o.values())
+        options = decode_options(content, arrays, observations_of(inner) if by_state else None)
+        for option in family_of(options):
+            option.check_fits(inner.observation_space, getattr(inner.action_space, "n", None))
+        return options[0] if kind == "option" else options
+    if kind == "run":
+        episodes = runs.Episodes(*(arrays[f"episodes.{name}"] for name in runs.Episodes._fields))
+        own = {name: x for name, x in arrays.items() if not name.startswith("episodes.")}
+        fields = {name: content[name] for name in _RUN_FIELDS}
+        is_own = content["type"] == "option-critic"
+        observations = _fitting(env, len(own["terminal"]), None if is_own else content["n_actions"])
+        return _RUN_TYPES[content["type"]](observations=observations, episodes=episodes, arrays=own, **fields)
+
+    _fitting(env, np.shape(arrays["values"])[-1], content["n_actions"])
+    task = replace(read_task(env, None, content["gamma"]), gamma=content["gamma"])
+    if kind == "horizon plan":
+        return HorizonPlan(task, arrays["values"], arrays["policy"])
+    fields = {name: content[name] for name in _PLAN_FIELDS} | {name: arrays[name] for name in _PLAN_ARRAYS}
+    return Plan(task, **fields)
+
+
+def _fitting(env: gym.Env, n_states: int, n_actions: int | None) -> Observations:
+    observations = observations_of(env)
+    if observations.n_states != n_states or n_actions not in (None, env.action_space.n):  # type: ignore[attr-defined]
+        raise ValueError(f"it has {n_states} states and {n_actions} actions, so it is not of this env")
+    return observations

@@ -1,0 +1,123 @@
+"""Table-backed options as JSON and arrays."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gym_options.mdp.observations import Observations
+from gym_options.options import Option, combinators, macro, sequence, timeout
+from gym_options.options.option import family_of
+from gym_options.options.parts import Constant, Membership, Table
+from gym_options.storage.archive import Arrays
+
+_ROLES = ("policy", "termination", "initiation", "subgoal")
+
+
+def encode_options(options: Sequence[Option]) -> tuple[dict[str, Any], Arrays]:
+    """Children come before their parents and are written once, however many share them."""
+    encoder = _Encoder()
+    family = family_of(options)
+    encoder.numbers = {id(option): number for number, option in enumerate(family)}
+    content = {"family": [encoder.option(x) for x in family], "listed": [encoder.numbers[id(x)] for x in options]}
+    return content, {name: np.concatenate(parts) for name, parts in encoder.pools.items()}
+
+
+class _Encoder:
+    def __init__(self) -> None:
+        self.numbers: dict[int, int] = {}
+        # Thousands of small arrays go into one long array for each type.
+        self.pools: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._used: dict[str, int] = defaultdict(int)
+
+    def option(self, option: Any) -> dict[str, Any]:
+        if isinstance(option, combinators.Script) or option.model is not None:
+            raise _holds_code(option, "script or model")
+        described: dict[str, Any] = {"name": option.name}
+        children = [self.numbers[id(child)] for child in option.children]
+        if isinstance(option, combinators.Sequence):
+            return {**described, "kind": "sequence", "children": children}
+        if isinstance(option, combinators.Timeout):
+            return {**described, "kind": "timeout", "children": children, "steps": option.steps}
+        if isinstance(option, combinators.Macro):
+            actions = [self.choice(action) for action in option.actions]
+            return {**described, "kind": "macro", "actions": actions, "initiation": self.part(option, "initiation")}
+        return {**described, "kind": "option", **{role: self.part(option, role) for role in _ROLES}}
+
+    def choice(self, choice: Any) -> Any:
+        if isinstance(choice, Option):
+            return {"option": self.numbers[id(choice)]}
+        return np.asarray(choice).tolist()
+
+    def part(self, option: Option, role: str) -> Any:
+        part = getattr(option, role)
+        if part is None:
+            return None
+        if isinstance(part, Membership):
+            return {"members": sorted((_plain(member) for member in part.members), key=repr)}
+        if isinstance(part, Constant) and isinstance(part.value, dict):
+            return {"chances": [[self.choice(x), float(p)] for x, p in part.value.items()]}
+        if isinstance(part, Constant):
+            return {"constant": self.choice(part.value)}
+        if not isinstance(part, Table):
+            raise _holds_code(option, role)
+        return {
+            "values": self.array(part.values),
+            "states": None if part.states is None else self.array(part.states),
+            "default": part.default,
+            "by_state": part.observations is not None,
+            "menu": [self.choice(choice) for choice in part.menu],
+        }
+
+    def array(self, array: np.ndarray) -> list[Any]:
+        pool = array.dtype.name
+        self.pools[pool].append(array.ravel())
+        self._used[pool] += array.size
+        return [pool, self._used[pool] - array.size, list(array.shape)]
+
+
+def _plain(member: Any) -> Any:
+    return [_plain(x) for x in member] if isinstance(member, tuple) else np.asarray(member).tolist()
+
+
+def _holds_code(option: Option, role: str) -> ValueError:
+    return ValueError(f"{option.name!r} cannot be saved: its {role} is a function, not a table")
+
+
+def decode_options(content: dict[str, Any], pools: Arrays, observations: Observations | None) -> list[Option]:
+    family: list[Option] = []
+
+    def choice(saved: Any) -> Any:
+        return family[saved["option"]] if isinstance(saved, dict) else saved
+
+    def array(pool: str, start: int, shape: list[int]) -> np.ndarray:
+        return pools[pool][start : start + int(np.prod(shape))].reshape(shape)
+
+    def part(saved: Any) -> Any:
+        if saved is None:
+            return None
+        if "members" in saved:
+            return Membership(saved["members"])
+        if "chances" in saved:
+            return Constant({choice(x): p for x, p in saved["chances"]})
+        if "constant" in saved:
+            return Constant(choice(saved["constant"]))
+        states, menu = saved["states"] and array(*saved["states"]), tuple(map(choice, saved["menu"]))
+        numbering = observations if saved["by_state"] else None
+        return Table(array(*saved["values"]), states, saved["default"], numbering, menu)
+
+    for saved in content["family"]:
+        name, kind = saved["name"], saved["kind"]
+        children = [family[number] for number in saved.get("children", ())]
+        if kind == "sequence":
+            family.append(sequence(*children, name=name))
+        elif kind == "timeout":
+            family.append(timeout(children[0], saved["steps"], name=name))
+        elif kind == "macro":
+            family.append(macro(saved["actions"], initiation=part(saved["initiation"]), name=name))
+        else:
+            family.append(Option(**{role: part(saved[role]) for role in _ROLES}, name=name))
+    return [family[number] for number in content["listed"]]
