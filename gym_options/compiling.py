@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numba
 
+#: An integer whose width and sign a kernel chooses for speed.
+Index = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references to arrays costs more than the work in loops this short. Without numba's

@@ -23,6 +23,20 @@ _WRAPPED = {
     "TicTacToeOptions": (WORLDS["TicTacToe"], "tic_tac_toe_options"),
     "TaxiOptions": (("gym_options.envs.taxi:Taxi", 200), "landmark_options"),
 }
+SUMMARIES = {
+    "GridWorld": "any map, from text, an array or a file",
+    "Rooms": "any number of rooms, from a seed",
+    "FourRooms": "Sutton, Precup and Singh's four rooms",
+    "Gridworld687": "the gridworld of UMass CS687",
+    "FourByThree": "Russell and Norvig's 4×3 world",
+    "TeleportGrid": "Sutton and Barto's Example 3.5",
+    "WindyGrid": "Sutton and Barto's windy gridworld",
+    "DynaMaze": "Sutton and Barto's Dyna maze",
+    "TicTacToe": "tic-tac-toe against a choice of opponents",
+    "FourRoomsOptions": "four rooms with 8 hallway options",
+    "TicTacToeOptions": "tic-tac-toe with 16 options",
+    "TaxiOptions": "Taxi with an option to each landmark",
+}
 
 
 def register_ids() -> None:

@@ -172,7 +172,9 @@ class FiniteMDPEnv(gym.Env):
 
     def render(self) -> Any:
         if self.render_mode is None:
-            gym.logger.warn("render() needs a render_mode, such as gym.make(id, render_mode='ansi')")
+            gym.logger.warn(
+                "render() needs a render_mode, such as gym.make(id, render_mode='ansi')"
+            )
         elif self.render_mode == "ansi":
             return self._report(self.view.moment(self._current_state()))
         elif self.render_mode == "rgb_array_list":

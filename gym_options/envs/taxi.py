@@ -13,6 +13,9 @@ from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv
 from gym_options.mdp import FiniteMDP
 from gym_options.rendering.scenes import Moment, Painter
 
+#: The action that changes the state's number by so much, which turns the car in the picture.
+_DRIVES = {100: 0, -100: 1, 20: 2, -20: 3}
+
 
 @cache
 def _taxi_mdp() -> FiniteMDP:
@@ -21,8 +24,10 @@ def _taxi_mdp() -> FiniteMDP:
     return mdp
 
 
-def _picture(artist: gym.Env, state: int) -> Any:
-    artist.s = state  # type: ignore[attr-defined]
+def _picture(artist: Any, moment: Moment) -> Any:
+    artist.s = moment.state
+    if artist.render_mode == "rgb_array":
+        artist.lastaction = _DRIVES.get(moment.state - moment.trail[-2:][0])
     return artist.render()
 
 
@@ -42,7 +47,7 @@ class Taxi(FiniteMDPEnv):
         from gym_options.rendering.canvas import CaptionPainter
 
         artist = _artist("rgb_array")
-        return CaptionPainter(lambda state: _picture(artist, state))
+        return CaptionPainter(lambda moment: _picture(artist, moment))
 
     def _text(self, moment: Moment) -> str:
-        return str(_picture(_artist("ansi"), moment.state)).rstrip()
+        return str(_picture(_artist("ansi"), moment)).rstrip()

@@ -50,12 +50,17 @@ class FiniteVectorEnv(VectorEnv):
         self.single_action_space = copy.deepcopy(env.action_space)
         self.observation_space = batch_space(self.single_observation_space, size)
         self.action_space = batch_space(self.single_action_space, size)
-        is_drawn = isinstance(env.unwrapped, FiniteMDPEnv) and env.render_mode in ("rgb_array", "ansi")
+        is_drawn = isinstance(env.unwrapped, FiniteMDPEnv) and env.render_mode in (
+            "rgb_array",
+            "ansi",
+        )
         self.render_mode = env.render_mode if is_drawn else None
         self.metadata = {**env.metadata, "autoreset_mode": self.autoreset_mode}
 
         counters = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
-        self._batch = kernels.Batch(*counters, np.ones(size, bool), random_streams(None, size), time_limit)
+        self._batch = kernels.Batch(
+            *counters, np.ones(size, bool), random_streams(None, size), time_limit
+        )
         self._all, self._has_reset = frozen(np.ones(size, bool)), False
         self._terminated = np.zeros(size, bool)
 
@@ -130,12 +135,18 @@ class FiniteVectorEnv(VectorEnv):
     def _step_primitives(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Info]:
         rewards, flags = np.empty(self.num_envs), np.empty((3, self.num_envs), bool)
         rows = self._batch.state * self._world.n_actions + actions if self.has_masks else None
-        self._refuse(actions, kernels.step_primitives(self._world, self._batch, actions, rewards, flags))
+        self._refuse(
+            actions, kernels.step_primitives(self._world, self._batch, actions, rewards, flags)
+        )
         if rows is None:
             return rewards, flags, {}
         self._terminated = flags[0].copy()
         illegal = (self._masks.take(rows) == 0) & flags[2]
-        return rewards, flags, {"illegal_move": illegal, "_illegal_move": flags[2], **self._mask_info()}
+        return (
+            rewards,
+            flags,
+            {"illegal_move": illegal, "_illegal_move": flags[2], **self._mask_info()},
+        )
 
     def _step_options(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Info]:
         size, task, batch = self.num_envs, self.task, self._batch
@@ -161,7 +172,9 @@ class FiniteVectorEnv(VectorEnv):
         return sums[0], flags, info
 
     def _refuse_unavailable(self, actions: np.ndarray) -> None:
-        is_option = (actions >= len(self.task.actions.primitives)) & (actions < len(self.task.actions))
+        is_option = (actions >= len(self.task.actions.primitives)) & (
+            actions < len(self.task.actions)
+        )
         asked = np.flatnonzero(is_option & ~self._batch.is_over)
         for i in asked[self.action_masks()[asked, actions[asked]] == 0][:1]:
             name, state = self.task.action_names[actions[i]], self._batch.state[i]
@@ -178,11 +191,17 @@ class FiniteVectorEnv(VectorEnv):
         masks = np.zeros((self.num_envs, self._tables.n_actions), np.int8)
         stuck = kernels.fill_masks(self._tables, self._batch, self._terminated, masks)
         if stuck >= 0:
-            raise ValueError(f"no action is available in {self.task.mdp.describe(self._batch.state[stuck])}")
+            raise ValueError(
+                f"no action is available in {self.task.mdp.describe(self._batch.state[stuck])}"
+            )
         return masks
 
     def _mask_info(self) -> Info:
-        return {"action_mask": self.action_masks(), "_action_mask": self._all} if self.has_masks else {}
+        return (
+            {"action_mask": self.action_masks(), "_action_mask": self._all}
+            if self.has_masks
+            else {}
+        )
 
     def _observe(self) -> np.ndarray:
         return self.task.mdp.observations.of_many(self._batch.state)

@@ -63,7 +63,9 @@ def step_primitives(
     for i in range(len(actions)):
         reward, terminated, truncated, stepped = 0.0, False, False, not batch.is_over[i]
         if stepped:
-            state, reward, terminated = draw_step(world, batch.state[i], actions[i], batch.streams, i)
+            state, reward, terminated = draw_step(
+                world, batch.state[i], actions[i], batch.streams, i
+            )
             steps = batch.episode_steps[i] + 1
             truncated = steps >= batch.time_limit
             batch.state[i], batch.episode_steps[i] = state, steps
@@ -134,12 +136,19 @@ def step_options(
             batch.episode_return[i] += undiscounted
         sums[0, i], sums[1, i], sums[2, i] = discounted, undiscounted, discount
         counts[0, i], counts[1, i] = steps, reason
-        flags[0, i], flags[1, i], flags[2, i], flags[3, i] = terminated, truncated, steps > 0, unavailable
+        flags[0, i], flags[1, i], flags[2, i], flags[3, i] = (
+            terminated,
+            truncated,
+            steps > 0,
+            unavailable,
+        )
     return -1
 
 
 @_compiled
-def fill_masks(tables: OptionTables, batch: Batch, terminated: np.ndarray, masks: np.ndarray) -> int:
+def fill_masks(
+    tables: OptionTables, batch: Batch, terminated: np.ndarray, masks: np.ndarray
+) -> int:
     """Set the ones in a zeroed array. An env is at fault if it is live with nothing to choose."""
     fault = -1
     for i in range(len(terminated)):

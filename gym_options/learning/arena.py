@@ -28,7 +28,11 @@ class Simulated:
     def __init__(self, env: gym.Env, gamma: float | None) -> None:
         task, self._time_limit = read_simulation(env, gamma, None)
         self.mdp: FiniteMDP | None = task.mdp
-        self.observations, self.actions, self.gamma = task.mdp.observations, task.actions, task.gamma
+        self.observations, self.actions, self.gamma = (
+            task.mdp.observations,
+            task.actions,
+            task.gamma,
+        )
         self.available, self.terminal = task.mdp.available.copy(), task.mdp.terminal
         self.tables = task.tables(limit_at_gamma=0.0)
         self._world = dynamics_of(task.mdp)
@@ -47,7 +51,9 @@ class Stepped:
     steps_at_once = 5000
     mdp = None
 
-    def __init__(self, env: gym.Env, gamma: float | None, seed: int | None, see_inside: bool) -> None:
+    def __init__(
+        self, env: gym.Env, gamma: float | None, seed: int | None, see_inside: bool
+    ) -> None:
         self.gamma, self._seed = read_gamma(env, gamma), seed
         self._action: int = driver.EPISODE_OVER
         self._masks: dict[int, bytes] = {}
@@ -61,7 +67,9 @@ class Stepped:
                 return
             except NoModelError as error:
                 if see_inside:
-                    raise NoModelError(f"this learner must see inside the options: {error}") from None
+                    raise NoModelError(
+                        f"this learner must see inside the options: {error}"
+                    ) from None
                 self._opaque = wrapper
         self._use(env, None)
 
@@ -82,7 +90,9 @@ class Stepped:
         self.actions = actions or ActionSet(tuple(range(space.n)))
         self.available = np.ones((self.observations.n_states, int(space.n)), bool)
         self.terminal = np.zeros(self.observations.n_states, bool)
-        self.tables = self.actions.tables(self.observations, self.available, None, limit_at_gamma=0.0)
+        self.tables = self.actions.tables(
+            self.observations, self.available, None, limit_at_gamma=0.0
+        )
 
     def run(self, learner: Learner, until_step: int, until_episode: int) -> bool:
         walk, log = learner[2][0], learner[4]
@@ -93,10 +103,14 @@ class Stepped:
                 self._seed, reward, terminated, truncated = None, 0.0, False, False
                 summary = 0.0, 1.0, 0, False
             else:
-                observation, given, terminated, truncated, info = self._env.step(self._action + self._start)
+                observation, given, terminated, truncated, info = self._env.step(
+                    self._action + self._start
+                )
                 reward = float(given)
                 if not abs(reward) < np.inf:
-                    raise ValueError(f"the env gave the reward {reward} on reaching {observation!r}")
+                    raise ValueError(
+                        f"the env gave the reward {reward} on reaching {observation!r}"
+                    )
                 summary = self._summary(reward, info)
             state = self.observations.state_of(observation)
             if not terminated:

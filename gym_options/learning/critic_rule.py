@@ -29,12 +29,16 @@ class OptionCritic(NamedTuple):
         node, move, following = walk.node, walk.move, step.next_node
         best = best_value(self.values, tables, step.next_state)
         after = 0.0 if step.terminated else arrival_value(self.values, tables, following, best)
-        self.move_values[move] += walk.alpha * (step.reward + step.discount * after - self.move_values[move])
+        self.move_values[move] += walk.alpha * (
+            step.reward + step.discount * after - self.move_values[move]
+        )
 
         # The intra-option policy gradient, in its natural form: each logit follows its advantage.
         first, last = moves_of(tables, node)
         for other in range(first, last):
-            self.preferences[other] += self.policy_rate * (self.move_values[other] - self.values[node])
+            self.preferences[other] += self.policy_rate * (
+                self.move_values[other] - self.values[node]
+            )
         _set_policy(self, tables, node, walk.epsilon)
 
         if following >= 0:
@@ -59,19 +63,25 @@ def _set_policy(rule: OptionCritic, tables: OptionTables, node: int, epsilon: fl
     for move in range(first, last):
         # With a floor, a policy can still change its mind when the task changes.
         rule.preferences[move] = min(0.0, max(rule.preferences[move] - top, _LOWEST_PREFERENCE))
-        tables.probability[move] = np.exp(rule.preferences[move]) * rule.available[state, tables.primitive[move]]
+        tables.probability[move] = (
+            np.exp(rule.preferences[move]) * rule.available[state, tables.primitive[move]]
+        )
         total += tables.probability[move]
     running = value = 0.0
     for move in range(first, last):
         share = tables.probability[move] / total
         value += share * rule.move_values[move]
-        chance = (1 - epsilon) * share + epsilon / count * rule.available[state, tables.primitive[move]]
+        chance = (1 - epsilon) * share + epsilon / count * rule.available[
+            state, tables.primitive[move]
+        ]
         running += chance
         tables.probability[move], tables.cumulative[move] = share, running
     rule.values[node] = value
 
 
 @linked_kernel("compiling.py", "options/running.py", "options/tables.py")
-def set_policies(rule: OptionCritic, tables: OptionTables, start: int, stop: int, epsilon: float) -> None:
+def set_policies(
+    rule: OptionCritic, tables: OptionTables, start: int, stop: int, epsilon: float
+) -> None:
     for node in range(start, stop):
         _set_policy(rule, tables, node, epsilon)

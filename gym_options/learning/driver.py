@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from gym_options.compiling import INLINE_SETTINGS, inline, linked_kernel
+from gym_options.compiling import INLINE_SETTINGS, Index, inline, linked_kernel
 from gym_options.learning.walk import Step, best_value, choose
 from gym_options.mdp.draws import Dynamics, draw_start, draw_step
 from gym_options.options.running import draw_move, draw_stop, node_at
@@ -36,7 +36,7 @@ def _begin_episode(walk: Any, state: int) -> None:
 
 
 @inline
-def _act(rule: Any, tables: OptionTables, walk: Any, streams: np.ndarray) -> int:
+def _act(rule: Any, tables: OptionTables, walk: Any, streams: np.ndarray) -> Index:
     if walk.node < 0:
         node = walk.chosen
         if node < 0:
@@ -125,7 +125,7 @@ def advance(
     log: np.ndarray,
     outcome: tuple[int, float, bool, bool],
     summary: tuple[float, float, int, bool],
-) -> int:
+) -> Index:
     """Learn from what a real env gave, a start or a step, and return the next action."""
     walk = record[0]
     if walk.state < 0:

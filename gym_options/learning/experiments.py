@@ -42,7 +42,12 @@ class Experiment:
     interrupted: bool = False
 
     def curves(
-        self, metric: str = "length", by: str = "episode", *, points: int = 100, confidence: float = 0.95
+        self,
+        metric: str = "length",
+        by: str = "episode",
+        *,
+        points: int = 100,
+        confidence: float = 0.95,
     ) -> dict[str, Curve]:
         """A curve for each agent, by "episode" or at `points` even marks by primitive "step".
 
@@ -58,10 +63,12 @@ class Experiment:
             if not shortest:
                 raise ValueError(f"a run of {agent!r} finished no episode: give it more steps")
             if by == "episode":
-                x = np.arange(1, shortest + 1)
+                x: np.ndarray = np.arange(1, shortest + 1)
                 table = np.array([getattr(run.episodes, metric)[:shortest] for run in runs])
             else:
-                x = np.linspace(0, min(run.steps for run in runs), as_count("points", points) + 1)[1:]
+                x = np.linspace(0, min(run.steps for run in runs), as_count("points", points) + 1)[
+                    1:
+                ]
                 table = np.array([_by_step(run.episodes, metric, x) for run in runs])
             mean, count = table.mean(axis=0), len(runs)
             margin = np.full(len(x), np.nan)
@@ -77,7 +84,9 @@ class Experiment:
             dict(zip(names, (agent, seed, number, *episode), strict=True))
             for agent, by_seed in self.runs.items()
             for seed, run in by_seed.items()
-            for number, episode in enumerate(zip(*(x.tolist() for x in run.episodes), strict=True), 1)
+            for number, episode in enumerate(
+                zip(*(x.tolist() for x in run.episodes), strict=True), 1
+            )
         ]
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
@@ -124,11 +133,15 @@ def run_experiment(
     jobs = [(name, seed) for seed in seeds for name in pairs]
     # Compiled loops release the GIL, so threads use every core with no processes to start.
     is_compiled = all(_is_compiled(own, training.get("gamma")) for own, _ in pairs.values())
-    parallel = joblib.Parallel(n_jobs, prefer="threads" if is_compiled else "processes", return_as="generator")
+    parallel = joblib.Parallel(
+        n_jobs, prefer="threads" if is_compiled else "processes", return_as="generator"
+    )
     results = parallel(joblib.delayed(_job)(*pairs[name], seed, training) for name, seed in jobs)
     experiment = Experiment({}, interrupted=True)
     with contextlib.suppress(KeyboardInterrupt):
-        shown = tqdm(results, total=len(jobs), unit="run", delay=1, leave=False, disable=not progress)
+        shown = tqdm(
+            results, total=len(jobs), unit="run", delay=1, leave=False, disable=not progress
+        )
         for run, (name, seed) in zip(shown, jobs, strict=True):
             experiment.runs.setdefault(name, {})[seed] = run
         experiment.interrupted = False

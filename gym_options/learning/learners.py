@@ -60,7 +60,9 @@ def intra_option_q_learning(
 ) -> ValueRun:
     """Q-learning in which each primitive step teaches every option that could have taken it."""
     setup, arena = _prepare(env, training, see_inside=True)
-    rule = IntraOptionQ(*(_filled(x, initial_q) for x in (arena.tables.state, arena.tables.primitive)))
+    rule = IntraOptionQ(
+        *(_filled(x, initial_q) for x in (arena.tables.state, arena.tables.primitive))
+    )
     return _train("intra_option_q_learning", ValueRun, setup, arena, rule, interrupt)
 
 

@@ -40,10 +40,22 @@ class ModelRule(NamedTuple):
             stop = 1.0 if step.stopped else 0.0
             # What follows a cut is taken from the nodes inside the option, so those learn too.
             if not tables.startable[walk.node]:
-                _update(self, tables, walk, step, walk.node, walk.move, one_step, step.next_node, stop)
+                _update(
+                    self, tables, walk, step, walk.node, walk.move, one_step, step.next_node, stop
+                )
             if step.is_last:
                 whole = walk.option_reward, walk.option_steps, walk.option_discount
-                _update(self, tables, walk, step, walk.origin, walk.first_move, whole, step.next_node, stop)
+                _update(
+                    self,
+                    tables,
+                    walk,
+                    step,
+                    walk.origin,
+                    walk.first_move,
+                    whole,
+                    step.next_node,
+                    stop,
+                )
             return
         start, end = nodes_of(tables, walk.state)
         for node in range(np.int64(start), np.int64(end)):
@@ -104,7 +116,9 @@ def model_rule(
     tables: OptionTables, n_primitives: int, mdp: FiniteMDP | None, is_intra_option: bool
 ) -> ModelRule:
     n_nodes, n_states = len(tables.state), len(tables.first_node) - 1
-    owner = np.where(tables.action < n_primitives, tables.n_actions + np.arange(n_nodes), tables.action)
+    owner = np.where(
+        tables.action < n_primitives, tables.n_actions + np.arange(n_nodes), tables.action
+    )
     owners, group = np.unique(owner, return_inverse=True)
     widths = np.full(len(owners), n_states)
     if mdp is not None:
@@ -114,7 +128,9 @@ def model_rule(
         widths = np.bincount(pairs // n_states, minlength=len(owners))
     first_cell = offsets_of(FIRST_EXIT + widths[group[owners_of(tables.first_move.astype(int))]])
     if first_cell[-1] > MAX_MODEL_CELLS:
-        raise ValueError(f"the models would need more than the limit of {MAX_MODEL_CELLS:,} numbers")
+        raise ValueError(
+            f"the models would need more than the limit of {MAX_MODEL_CELLS:,} numbers"
+        )
     lists = offsets_of(widths), np.zeros(len(owners), np.int64), np.zeros(widths.sum(), np.int32)
     cells = np.zeros(first_cell[-1])
     return ModelRule(np.zeros(n_nodes), is_intra_option, group, *lists, first_cell, cells)

@@ -67,7 +67,9 @@ class ValueRun(Run, TableAgent):
     def q_running(self) -> np.ndarray:
         """(S, A): as `q`, but also where a Markov option can only go on. NaN elsewhere."""
         remembers_nothing = self.arrays["key"] < self.n_actions
-        return self._by_state(remembers_nothing & (self.arrays["startable"] | (self.arrays["stop"] < 1)), np.nan)
+        return self._by_state(
+            remembers_nothing & (self.arrays["startable"] | (self.arrays["stop"] < 1)), np.nan
+        )
 
     @cached_property
     def policy(self) -> np.ndarray:  # type: ignore[override]
@@ -92,7 +94,9 @@ class ModelRun(Run):
         arrays, n_states = self.arrays, self.observations.n_states
         node, first = owners_of(arrays["first_move"].astype(int)), arrays["first_cell"][:-1]
         chance, cells, group = arrays["probability"], arrays["cells"], arrays["group"][node]
-        reward, duration = (np.bincount(node, chance * cells[first + x]) for x in (REWARD, DURATION))
+        reward, duration = (
+            np.bincount(node, chance * cells[first + x]) for x in (REWARD, DURATION)
+        )
         move, column = spans(np.zeros_like(first), arrays["n_exits"][group])
         transition = matrix_of(
             chance[move] * cells[first[move] + FIRST_EXIT + column],
@@ -102,7 +106,9 @@ class ModelRun(Run):
         )
         starts = arrays["startable"] & ~arrays["terminal"][arrays["state"]]
         own = (np.flatnonzero(starts & (arrays["action"] == x)) for x in range(self.n_actions))
-        return tuple(OptionModel(arrays["state"][x], reward[x], duration[x], transition[x]) for x in own)
+        return tuple(
+            OptionModel(arrays["state"][x], reward[x], duration[x], transition[x]) for x in own
+        )
 
 
 class SubgoalRun(Run):
@@ -115,10 +121,17 @@ class SubgoalRun(Run):
     def options(self) -> list[Option]:
         """An option for each subgoal, defined wherever a way to it has been learned."""
         options = []
-        for name, q, roles in zip(self.arrays["names"], self.q, self.arrays["roles"].T, strict=True):
+        for name, q, roles in zip(
+            self.arrays["names"], self.q, self.arrays["roles"].T, strict=True
+        ):
             states = np.flatnonzero((roles >= ENTRY) & (q.max(axis=1) > 0))
-            details = {"goes_on": roles[states] == INSIDE, "subgoal": np.flatnonzero(roles == SUBGOAL)}
-            options.append(region_option(str(name), self.observations, states, q[states].argmax(1), **details))
+            details = {
+                "goes_on": roles[states] == INSIDE,
+                "subgoal": np.flatnonzero(roles == SUBGOAL),
+            }
+            options.append(
+                region_option(str(name), self.observations, states, q[states].argmax(1), **details)
+            )
         return options
 
 

@@ -29,6 +29,8 @@ class SubgoalRule(NamedTuple):
                 after = 1.0 if self.roles[reached, goal] == SUBGOAL else 0.0
                 if self.roles[reached, goal] == INSIDE and not step.terminated:
                     for other in range(self.q.shape[2]):
-                        after = max(after, self.q[reached, goal, other] * self.available[reached, other])
+                        after = max(
+                            after, self.q[reached, goal, other] * self.available[reached, other]
+                        )
                 change = step.discount * after - self.q[state, goal, action]
                 self.q[state, goal, action] += walk.alpha * change

@@ -72,7 +72,9 @@ class Training:
             arena.available[:] = earlier.arrays["available"]
             arena.tables.startable[:] = earlier.arrays["startable"]
 
-    def run(self, name: str, kind: type[Result], arena: Arena, rule: Any, interrupt: bool = False) -> Result:
+    def run(
+        self, name: str, kind: type[Result], arena: Arena, rule: Any, interrupt: bool = False
+    ) -> Result:
         earlier, tables = self.resume, arena.tables
         before = 0 if earlier is None else earlier.steps
         steps = _UNLIMITED if self.steps is None else as_count("steps", self.steps, minimum=0)
@@ -89,8 +91,18 @@ class Training:
             stride = min(stride, max(_SCHEDULE_STRIDE, (self.steps or 0) // _SCHEDULE_POINTS))
         finished = False
         by_steps = self.steps is not None
-        bar = tqdm(desc=name, total=steps if by_steps else episodes, unit="step" if by_steps else "episode",
-                   unit_scale=True, delay=1, leave=False) if self.progress else None
+        bar = (
+            tqdm(
+                desc=name,
+                total=steps if by_steps else episodes,
+                unit="step" if by_steps else "episode",
+                unit_scale=True,
+                delay=1,
+                leave=False,
+            )
+            if self.progress
+            else None
+        )
         with contextlib.suppress(KeyboardInterrupt):
             while (taken := int(walk["steps"]) - before) < steps and walk["episodes"] < episodes:
                 done = max(taken / steps, walk["episodes"] / episodes)
@@ -103,14 +115,18 @@ class Training:
                 logged, walk["logged"] = log[: walk["logged"]].copy(), 0
                 logs.append(logged)
                 if bar is not None:
-                    bar.update(int(walk["steps"] - before if by_steps else walk["episodes"]) - bar.n)
+                    bar.update(
+                        int(walk["steps"] - before if by_steps else walk["episodes"]) - bar.n
+                    )
             finished = True
         if bar is not None:
             bar.close()
 
         columns = np.concatenate([*logs, log[: walk["logged"]]]).T
         history = Episodes(*map(np.ndarray.astype, columns, (int, int, float, float, bool)))
-        arrays = {key: getattr(tables, key) for key in (*_NODE_ARRAYS, "startable", "stop", "probability")}
+        arrays = {
+            key: getattr(tables, key) for key in (*_NODE_ARRAYS, "startable", "stop", "probability")
+        }
         arrays |= {"available": arena.available, "terminal": arena.terminal}
         arrays |= {key: x for key, x in rule._asdict().items() if isinstance(x, np.ndarray)}
         sizes = tables.n_actions, arena.gamma, int(walk["steps"])

@@ -15,7 +15,9 @@ _FAINTEST_TRACE = 1e-4
 
 
 @inline
-def _learn_inside(values: np.ndarray, tables: OptionTables, walk: Any, step: Step, after: float) -> None:
+def _learn_inside(
+    values: np.ndarray, tables: OptionTables, walk: Any, step: Step, after: float
+) -> None:
     """Where an option cannot start, one-step TD learns the value that a cut-short one needs."""
     node = np.uint32(walk.node)
     if not tables.startable[node]:
@@ -35,7 +37,10 @@ class SmdpQ(NamedTuple):
             after = best_value(self.values, tables, step.next_state)
         _learn_inside(self.values, tables, walk, step, after)
         if step.is_last:
-            origin, target = np.uint32(walk.origin), walk.option_reward + walk.option_discount * after
+            origin, target = (
+                np.uint32(walk.origin),
+                walk.option_reward + walk.option_discount * after,
+            )
             self.values[origin] += walk.alpha * (target - self.values[origin])
 
 

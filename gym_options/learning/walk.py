@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gym_options.compiling import inline
+from gym_options.compiling import Index, inline
 from gym_options.mdp.draws import uniform
 from gym_options.options.running import draw_choice, nodes_of
 from gym_options.options.tables import OptionTables
@@ -52,12 +52,15 @@ def best_value(values: np.ndarray, tables: OptionTables, state: int) -> float:
 
 
 @inline
-def choose(values: np.ndarray, tables: OptionTables, walk: Any, state: int, streams: np.ndarray) -> int:
+def choose(
+    values: np.ndarray, tables: OptionTables, walk: Any, state: int, streams: np.ndarray
+) -> Index:
     """ε-greedy among the nodes that can start, with ties broken at random. -1 if there are none."""
     if walk.epsilon >= 1 or uniform(streams, 0) < walk.epsilon:
         return draw_choice(tables, state, tables.n_actions, streams, 0)
     start, stop = nodes_of(tables, state)
-    best, chosen, ties = best_value(values, tables, state), -1, 0
+    best, ties = best_value(values, tables, state), 0
+    chosen: Index = -1
     for node in range(start, stop):
         is_best = tables.startable[node] & (values[node] == best)
         chosen, ties = np.int64(node) if is_best else chosen, ties + is_best

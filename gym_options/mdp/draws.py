@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gym_options.compiling import inline
+from gym_options.compiling import Index, inline
 from gym_options.mdp.finite import FiniteMDP
 
 _SHORT_ROW = 12
@@ -56,7 +56,9 @@ def uniform(streams: np.ndarray, i: int) -> float:
 
 
 @inline
-def draw_between(cumulative: np.ndarray, start: int, stop: int, streams: np.ndarray, i: int) -> int:
+def draw_between(
+    cumulative: np.ndarray, start: int, stop: int, streams: np.ndarray, i: int
+) -> Index:
     """An index in ``range(start, stop)``, by the running sums of its probabilities."""
     low, high = np.int64(start), np.int64(stop) - 1
     if low == high:
@@ -77,7 +79,7 @@ def draw_between(cumulative: np.ndarray, start: int, stop: int, streams: np.ndar
 
 
 @inline
-def draw_start(world: Dynamics, streams: np.ndarray, i: int) -> int:
+def draw_start(world: Dynamics, streams: np.ndarray, i: int) -> Index:
     chosen = draw_between(world.start_cumulative, 0, len(world.start_states), streams, i)
     return np.int64(world.start_states[chosen])
 
@@ -85,7 +87,7 @@ def draw_start(world: Dynamics, streams: np.ndarray, i: int) -> int:
 @inline
 def draw_step(
     world: Dynamics, state: int, action: int, streams: np.ndarray, i: int
-) -> tuple[int, float, bool]:
+) -> tuple[Index, float, bool]:
     """The next state, the reward and whether the episode ends."""
     row = np.uint32(state * world.n_actions + action)
     while world.offsets[row] == world.offsets[np.uint32(row + 1)]:

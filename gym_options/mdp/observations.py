@@ -92,8 +92,8 @@ class ProductObservations(Observations):
         if isinstance(space, spaces.MultiDiscrete):
             sizes, starts = space.nvec.ravel(), space.start.ravel()
         else:
-            parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
-            sizes, starts = [part.n for part in parts], [part.start for part in parts]
+            parts: Any = space.spaces if isinstance(space, spaces.Tuple) else [space]
+            sizes, starts = np.array([(part.n, part.start) for part in parts]).T
         self._sizes, self._starts = tuple(map(int, sizes)), np.array(starts)
         super().__init__(math.prod(self._sizes))
 
@@ -115,7 +115,9 @@ class ProductObservations(Observations):
 
     def state_of(self, observation: Any) -> int:
         try:
-            return int(np.ravel_multi_index(tuple(np.ravel(observation) - self._starts), self._sizes))
+            return int(
+                np.ravel_multi_index(tuple(np.ravel(observation) - self._starts), self._sizes)
+            )
         except (TypeError, ValueError):
             raise ValueError(f"{observation!r} is no observation in {self._space}") from None
 
@@ -125,7 +127,9 @@ def observations_in(space: spaces.Space) -> Observations:
     if isinstance(space, spaces.Discrete) and space.start == 0:
         return Observations(int(space.n))
     parts = space.spaces if isinstance(space, spaces.Tuple) else [space]
-    if isinstance(space, spaces.MultiDiscrete) or all(isinstance(x, spaces.Discrete) for x in parts):
+    if isinstance(space, spaces.MultiDiscrete) or all(
+        isinstance(x, spaces.Discrete) for x in parts
+    ):
         observations = ProductObservations(space)
         if observations.n_states <= MAX_NUMBERED:
             return observations

@@ -22,7 +22,8 @@ def explore_rules(initial: Any, rules: Callable[[Any], Any], max_states: int) ->
     labels = list(starts)
     numbers = {label: state for state, label in enumerate(labels)}
     actions: dict[Hashable, int] = {}
-    pairs, lengths, listed, terminal = [], [], [], []
+    listed: list[tuple[float, int, float, bool]] = []
+    pairs, lengths, terminal = [], [], []
 
     for state, label in enumerate(labels):  # The list grows as states are found.
         choices = rules(label) or {}

@@ -89,9 +89,9 @@ def _read_table(env: Any) -> FiniteMDP:
             rows += [state * shape[1] + action] * len(outcomes)
             listed += outcomes
     row, found = np.array(rows, np.int64), outcomes_from(listed)
-    state = row // shape[1]
-    idle = found.terminated & (found.next_state == state) & (found.reward == 0)
-    is_live = np.bincount(state, ~idle, shape[0]) > 0
+    origin = row // shape[1]
+    idle = found.terminated & (found.next_state == origin) & (found.reward == 0)
+    is_live = np.bincount(origin, ~idle, shape[0]) > 0
     entered_live = np.isin(np.arange(shape[0]), found.next_state[~found.terminated])
     return assemble(
         shape,

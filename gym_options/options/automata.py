@@ -134,12 +134,14 @@ class _Search:
                 self.nodes[state, number][0] = stop
             elif stop < 1:
                 self._add(state, number, stop, False, moves)
-        where = np.array(list(self.nodes), np.int64).reshape(-1, 2).T
-        nodes = np.array(list(self.nodes.values()), float).reshape(-1, 3).T
-        made = np.array(self.moves, float).reshape(-1, 3).T
-        return Automaton(
-            *where, nodes[0], nodes[1] != 0, nodes[2].astype(int), made[0], *made[1:].astype(int)
-        )
+        return self._automaton()
+
+    def _automaton(self) -> Automaton:
+        state, memory = np.array(list(self.nodes), int).reshape(-1, 2).T
+        stop, startable, n_moves = np.array(list(self.nodes.values()), float).reshape(-1, 3).T
+        probability, primitive, next_memory = np.array(self.moves, float).reshape(-1, 3).T
+        moves = probability, primitive.astype(int), next_memory.astype(int)
+        return Automaton(state, memory, stop, startable != 0, n_moves.astype(int), *moves)
 
     def _add(self, state: int, number: int, stop: float, startable: bool, moves: Moves) -> None:
         self.nodes[state, number] = [stop, startable, len(moves)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gym_options.compiling import inline
+from gym_options.compiling import Index, inline
 from gym_options.mdp.draws import draw_between, uniform
 from gym_options.options.tables import OptionTables
 
@@ -20,7 +20,7 @@ def moves_of(tables: OptionTables, node: int) -> tuple[int, int]:
 
 
 @inline
-def node_at(tables: OptionTables, state: int, key: int) -> int:
+def node_at(tables: OptionTables, state: int, key: int) -> Index:
     """The node, or -1 if the option is sure to stop there."""
     if key < 0:
         return -1
@@ -38,7 +38,7 @@ def node_at(tables: OptionTables, state: int, key: int) -> int:
 
 
 @inline
-def draw_move(tables: OptionTables, node: int, streams: np.ndarray, i: int) -> int:
+def draw_move(tables: OptionTables, node: int, streams: np.ndarray, i: int) -> Index:
     start, stop = moves_of(tables, node)
     return np.uint32(draw_between(tables.cumulative, start, stop, streams, i))
 
@@ -55,7 +55,7 @@ def draw_stop(tables: OptionTables, node: int, streams: np.ndarray, i: int) -> b
 @inline
 def draw_choice(
     tables: OptionTables, state: int, n_actions: int, streams: np.ndarray, i: int
-) -> int:
+) -> Index:
     """A random node among the first `n_actions` actions that can start, or -1 if none can."""
     start, stop = nodes_of(tables, state)
     count = 0

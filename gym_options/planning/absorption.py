@@ -35,7 +35,9 @@ def absorb(
     n_states = stops.shape[1]
     n_parts, part = csgraph.connected_components(goes_on, directed=False)
     entries = stops.tocoo()
-    exits, column = np.unique(part[entries.row] * np.int64(n_states) + entries.col, return_inverse=True)
+    exits, column = np.unique(
+        part[entries.row] * np.int64(n_states) + entries.col, return_inverse=True
+    )
     widths = np.bincount(exits // n_states, minlength=n_parts)
     first_exit = offsets_of(widths)
     column -= first_exit[part[entries.row]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import replace
 
 import gymnasium as gym
@@ -31,7 +32,7 @@ def average_reward(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
     smdp = _with_restarts(episodic, mdp.initial)
     rows = smdp.rows
     choice = np.append(_first_choice(episodic), len(rows.state) - 1)
-    for count in range(1, MAX_ROUNDS):
+    for count in itertools.count(1):
         gain, bias = _gain_and_bias(rows.take(choice))
         slack = _TIE * abs(rows.reward).max()
         reached = rows.transition @ gain
@@ -42,9 +43,9 @@ def average_reward(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
             better = smdp.improved(choice, row_values, slack + 1e-13 * abs(bias).max())
         if np.array_equal(better, choice):
             break
+        if count == MAX_ROUNDS:
+            raise RuntimeError(f"the policy did not settle in {count:,} rounds")
         choice = better
-    else:
-        raise RuntimeError(f"the policy did not settle in {count:,} rounds")
 
     live = np.flatnonzero(~mdp.terminal & ~episodic.is_undefined | (mdp.initial > 0))
     worst, best = live[gain[live].argmin()], live[gain[live].argmax()]
@@ -66,7 +67,9 @@ def _first_choice(smdp: Smdp) -> np.ndarray:
 def _with_restarts(smdp: Smdp, initial: np.ndarray) -> Smdp:
     """One more state, in which no time passes, stands between an end and the next start."""
     rows, last = smdp.rows, np.array([smdp.n_states])
-    transition = sparse.hstack([rows.transition, sparse.csr_array(rows.ends[:, None])], format="csr")
+    transition = sparse.hstack(
+        [rows.transition, sparse.csr_array(rows.ends[:, None])], format="csr"
+    )
     zero = np.zeros(1)
     restart = Rows(last, last, zero, zero, zero, sparse.csr_array(np.append(initial, 0)[None]))
     return Smdp(stack([rows._replace(transition=transition), restart]), 1.0)

@@ -40,6 +40,9 @@ def interrupt_rule(task: Task, values: np.ndarray) -> InterruptRule:
     here = values[tables.state]
     slack = 1e-9 * abs(here) + 1e-13 * abs(known).max()
     is_worse = (going_on < here - slack) | tables.interrupted
-    pairs, running = tables.state.astype(np.int64) * len(task.actions) + tables.action, tables.stop < 1
+    pairs, running = (
+        tables.state.astype(np.int64) * len(task.actions) + tables.action,
+        tables.stop < 1,
+    )
     stopped = np.setdiff1d(pairs[running & is_worse], pairs[running & ~is_worse])
     return InterruptRule(task.mdp.observations, len(task.actions), stopped)

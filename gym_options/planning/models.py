@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
@@ -38,7 +38,7 @@ class OptionModel:
     #: Sparse (n, S): Σₖ γᵏ p(s′, k), without the mass that ends the episode.
     transition: Any
     #: (n,): how much of each row of `transition` a cutoff has dropped.
-    dropped: np.ndarray = field(default=None)  # type: ignore[assignment]
+    dropped: Any = None
 
     def __post_init__(self) -> None:
         if self.dropped is None:
@@ -153,7 +153,9 @@ def _supplied_rows(task: Task, action: int, option: Option) -> Rows:
     transition = sparse.csr_array(model.transition, dtype=float)
     require(states.shape == reward.shape == duration.shape, "have one entry for each of its states")
     require(transition.shape == (len(states), mdp.n_states), "have transitions of shape (n, S)")
-    require(np.isfinite(reward).all() and (duration >= 1).all(), "have finite rewards, durations ≥ 1")
+    require(
+        np.isfinite(reward).all() and (duration >= 1).all(), "have finite rewards, durations ≥ 1"
+    )
     mass = transition.sum(axis=1)
     require((transition.data >= 0).all() and (mass <= task.gamma + 1e-9).all(), "be discounted")
     index, live = StartIndex([option]), np.flatnonzero(~mdp.terminal).tolist()

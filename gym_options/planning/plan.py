@@ -77,7 +77,9 @@ class Plan(TableAgent):
         return interruption_of(self.task, self.policy)
 
     def __repr__(self) -> str:
-        score = f"start_value={self.start_value:.6g}" if self.gain is None else f"gain={self.gain:.6g}"
+        score = (
+            f"start_value={self.start_value:.6g}" if self.gain is None else f"gain={self.gain:.6g}"
+        )
         return f"Plan({score}, error_bound={self.error_bound:.2g}, iterations={self.iterations})"
 
 

@@ -77,7 +77,7 @@ def _ask_function(task: Task, policy: Any, live: np.ndarray) -> Weights:
         return [(state, as_index(name, action, n_actions), p) for action, p in pairs if p > 0]
 
     answers = [chances_in(state) for state in live.tolist()]
-    for state, answer in list(zip(live.tolist(), answers, strict=True)) [:_REPEATED_CALLS]:
+    for state, answer in list(zip(live.tolist(), answers, strict=True))[:_REPEATED_CALLS]:
         if chances_in(state) != answer:
             raise ValueError(
                 f"the policy gives two answers in state {state}: have it return "

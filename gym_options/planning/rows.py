@@ -41,7 +41,9 @@ def final_rows(states: np.ndarray, n_states: int) -> Rows:
     return Rows(states, np.full(size, -1), np.zeros(size), np.ones(size), np.ones(size), nowhere)
 
 
-def primitive_rows(mdp: FiniteMDP, primitives: Sequence[int], mask: np.ndarray, gamma: float) -> Rows:
+def primitive_rows(
+    mdp: FiniteMDP, primitives: Sequence[int], mask: np.ndarray, gamma: float
+) -> Rows:
     """The rows that an (S, A) mask allows, by state and then by position in `primitives`."""
     state, action, reward, ends, *matrix = _one_step(
         mask.astype(bool), np.array(primitives, np.int64), gamma, mdp.offsets, *mdp.outcomes

@@ -80,7 +80,11 @@ def _rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator[_Round
     shift = ordered.first[:-1] - smdp.first[order]
     choice = progress.choice[order] + shift
     values = sweeps.first_guess(ordered, choice)
-    room = np.empty(size + 1, np.uint32), np.empty_like(ordered.indices), np.empty_like(ordered.data)
+    room = (
+        np.empty(size + 1, np.uint32),
+        np.empty_like(ordered.indices),
+        np.empty_like(ordered.data),
+    )
     policy = Arrays(ordered.first, np.empty(size), *room)
 
     horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
@@ -104,7 +108,11 @@ def _rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator[_Round
         last_change = change
         if gamma < 1 and count >= patience and count % interval == 0:
             used = policy.indptr[-1]
-            parts = policy.data[:used], policy.indices[:used].view(np.int32), policy.indptr.view(np.int32)
+            parts = (
+                policy.data[:used],
+                policy.indices[:used].view(np.int32),
+                policy.indptr.view(np.int32),
+            )
             matrix = sparse.csr_array(parts, shape=(size, size), copy=True)
             matrix.eliminate_zeros()
             values[:] = LinearSolver(matrix)(policy.reward)
@@ -114,7 +122,11 @@ def _rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator[_Round
 
 
 def policy_values(
-    transition: sparse.csr_array, reward: np.ndarray, ends: np.ndarray, gamma: float, describe: Describe
+    transition: sparse.csr_array,
+    reward: np.ndarray,
+    ends: np.ndarray,
+    gamma: float,
+    describe: Describe,
 ) -> np.ndarray:
     """The exact values of a chain. At γ = 1, a loop with no way out must pay nothing."""
     if gamma == 1:
@@ -133,7 +145,9 @@ def iterate_policies(smdp: Smdp, describe: Describe, head_start: bool = False) -
     resting = np.full(smdp.n_states, -1)
     if smdp.gamma == 1:
         # Staying for ever where nothing is paid is one more way to end, and is worth 0.
-        resting = _resting_rows(smdp) if rows.reward.min() < 0 or progress.distance.min() < 0 else resting
+        resting = (
+            _resting_rows(smdp) if rows.reward.min() < 0 or progress.distance.min() < 0 else resting
+        )
         if progress.distance.min() < 0:
             progress, rests = _toward_rest(smdp, progress, resting, describe)
             choice = progress.choice

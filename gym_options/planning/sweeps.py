@@ -60,7 +60,7 @@ def improve(
     """
     change = largest = 0.0
     for state in range(len(values)):
-        best, best_row, standing = -np.inf, 0, 0.0
+        best, best_row, standing = -np.inf, np.int64(0), 0.0
         for row in range(smdp.first[state], smdp.first[state + 1]):
             value = smdp.reward[row]
             for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
@@ -93,7 +93,9 @@ def gather(smdp: Arrays, choice: np.ndarray, policy: Arrays) -> float:
         for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
             # The loop stays in as a zero: rows of equal length are faster to sweep.
             policy.indices[np.uint32(n_entries)] = smdp.indices[entry]
-            policy.data[np.uint32(n_entries)] = smdp.data[entry] * scale * (smdp.indices[entry] != state)
+            policy.data[np.uint32(n_entries)] = (
+                smdp.data[entry] * scale * (smdp.indices[entry] != state)
+            )
             n_entries += 1
         policy.reward[state], policy.indptr[state + 1] = smdp.reward[row] * scale, n_entries
         leak += lost * scale

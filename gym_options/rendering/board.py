@@ -39,11 +39,13 @@ class BoardPainter:
         surface = surface_over(frame)
         board = self._boards[moment.state]
         if moment.activity and len(moment.activity.subgoal):
-            for cell in np.flatnonzero((self._boards[moment.activity.subgoal] == 1).all(axis=0)):
+            for cell in np.flatnonzero(
+                (self._boards[moment.activity.subgoal] == 1).all(axis=0)
+            ).tolist():
                 _draw_tile(surface, cell, blend(scenes.PAPER, scenes.ORANGE, 0.35))
         for cell in self._lines[abs(board[self._lines].sum(axis=1)) == 3].ravel():
             _draw_tile(surface, cell, blend(scenes.PAPER, scenes.GREEN, 0.3))
-        for cell in np.flatnonzero(board):
+        for cell in np.flatnonzero(board).tolist():
             is_x = (board[cell] == 1) == self._plays_x()
             stamp(surface, self._cross if is_x else self._nought, _tile(cell).center)
         draw_bar(surface, moment)

@@ -39,7 +39,9 @@ def text(words: str, size: int, colour: Colour) -> pygame.Surface:
     return font.render(" ".join(words.replace("\0", " ").split()), True, colour)
 
 
-def sprite(size: int, colour: Colour, draw: Callable[[pygame.Surface, int], None]) -> pygame.Surface:
+def sprite(
+    size: int, colour: Colour, draw: Callable[[pygame.Surface, int], None]
+) -> pygame.Surface:
     """Draw large and shrink, for smooth edges that fade to `colour`."""
     side = size * _OVERSAMPLING
     large = pygame.Surface((side, side), pygame.SRCALPHA)
@@ -71,11 +73,11 @@ def draw_bar(surface: pygame.Surface, moment: Moment) -> None:
 class CaptionPainter:
     """Puts the bar above the frames that another env draws."""
 
-    def __init__(self, picture_of: Callable[[int], np.ndarray]) -> None:
+    def __init__(self, picture_of: Callable[[Moment], np.ndarray]) -> None:
         self._picture_of = picture_of
 
     def draw(self, moment: Moment) -> np.ndarray:
-        picture = self._picture_of(moment.state)
+        picture = self._picture_of(moment)
         height, width, _ = picture.shape
         frame = blank_frame(width, height)
         left = (frame.shape[1] - width) // 2

@@ -85,5 +85,10 @@ class View:
         return isinstance(part, Table) and part.is_numbered_like(self._observations)
 
     def __getstate__(self) -> dict[str, Any]:
-        dropped = {"window": None, "_painter": None, "_activities": {}, "_option": None}
+        dropped: dict[str, Any] = {
+            "window": None,
+            "_painter": None,
+            "_activities": {},
+            "_option": None,
+        }
         return {**vars(self), **dropped}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 import warnings
 from collections import deque
@@ -21,6 +22,9 @@ _open_windows: WeakSet[Window] = WeakSet()
 
 
 def has_display() -> bool:
+    hints = "DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"
+    if sys.platform == "linux" and not any(map(os.environ.get, hints)):
+        return False
     # SDL would otherwise turn SIGTERM into an event, and `kill` would not stop the program.
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     try:
@@ -37,8 +41,7 @@ class Window:
     def __init__(self, title: str) -> None:
         self.title = title
         self.is_closed = False
-        #: The latest key presses and clicks, for `next_input`.
-        self.inputs: deque[pygame.event.Event] = deque(maxlen=_KEPT_INPUTS)
+        self._inputs: deque[tuple[str, tuple[int, int] | None]] = deque(maxlen=_KEPT_INPUTS)
         self._window: Any = None
         self._frame: np.ndarray | None = None
         self._due = 0.0
@@ -61,11 +64,11 @@ class Window:
             time.sleep(min(left, _POLL_SECONDS))
             self._poll()
 
-    def next_input(self) -> pygame.event.Event | None:
-        """Wait for a key press or a click. None means that the window was closed."""
-        while self._window is not None and not self.inputs:
+    def next_input(self) -> tuple[str, tuple[int, int] | None]:
+        """Wait for the name of a key or the position of a click. Closing counts as "escape"."""
+        while self._window is not None and not self._inputs:
             self.wait(_POLL_SECONDS)
-        return None if self._window is None else self.inputs.popleft()
+        return ("escape", None) if self._window is None else self._inputs.popleft()
 
     def close(self) -> None:
         # Never pygame.quit(), which would take every other env's window with it.
@@ -111,5 +114,10 @@ class Window:
             self.close()
         elif event.type == pygame.WINDOWEXPOSED:
             self._repaint()
-        elif event.type in (pygame.KEYDOWN, pygame.MOUSEBUTTONDOWN):
-            self.inputs.append(event)
+        elif event.type == pygame.KEYDOWN:
+            # The character, where there is one, so that digits work on any keyboard layout.
+            self._inputs.append(
+                (event.unicode if event.unicode.isdecimal() else pygame.key.name(event.key), None)
+            )
+        elif event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
+            self._inputs.append(("", event.pos))

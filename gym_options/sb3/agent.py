@@ -32,7 +32,9 @@ _KEEP_OBSERVATIONS = TRANSPARENT | {
 def with_env_gamma(stock_init: Callable[..., None]) -> Callable[..., None]:
     """SB3's constructor with `gamma=None`, which stands for the env's, as the default."""
     stock = inspect.signature(stock_init)
-    parameters = [x.replace(default=None) if x.name == "gamma" else x for x in stock.parameters.values()]
+    parameters = [
+        x.replace(default=None) if x.name == "gamma" else x for x in stock.parameters.values()
+    ]
     signature = stock.replace(parameters=parameters)
 
     @functools.wraps(stock_init)
@@ -59,11 +61,13 @@ class OptionAgent(BaseAlgorithm):
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env) and option_wrapper_of(env) is not None:
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
-            env = compiled([env], 1) or TrueEpisodeStatistics(Monitor(env) if needs_monitor else env)
+            env = compiled([env], 1) or TrueEpisodeStatistics(
+                Monitor(env) if needs_monitor else env
+            )
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
 
     def _read_env(self, can_mask: bool) -> None:
-        """Settle γ and the masks. A model that is loaded with no env keeps those it was saved with."""
+        """Settle γ and the masks. A model loaded with no env keeps the saved ones."""
         env, own_gamma = self.env, _STOCK_GAMMA
         if env is not None:
             terms = _terms_of(env)
@@ -76,7 +80,9 @@ class OptionAgent(BaseAlgorithm):
             rule = None if terms is None else terms.mask_rule
             self._mask_rule = rule if rule is not None and (is_plain or rule.is_constant) else None
             if terms is not None:
-                own_gamma = final_gamma(terms.gamma, self.gamma) if self.has_options else terms.gamma
+                own_gamma = (
+                    final_gamma(terms.gamma, self.gamma) if self.has_options else terms.gamma
+                )
         self.gamma = own_gamma if self.gamma is None else self.gamma
 
     def _buffer_class(self, given: Any, stock: tuple[type, ...], ours: tuple[type, type]) -> Any:
@@ -111,7 +117,7 @@ class OptionAgent(BaseAlgorithm):
     def _masks_for(self, observation: Any, given: Any) -> np.ndarray | None:
         """(batch, A) bool."""
         if given is not None:
-            masks = np.asarray(given, bool).reshape(-1, int(self.action_space.n))  # type: ignore[attr-defined]
+            masks = np.asarray(given, bool).reshape(-1, gym.spaces.flatdim(self.action_space))
         elif not self.uses_masks:
             return None
         elif self._mask_rule is None or (self._mask_rule.is_constant and self._has_seen_mask):
@@ -133,7 +139,10 @@ class OptionAgent(BaseAlgorithm):
         if not self.policy.is_vectorized_observation(observation):
             batch = [observation]
         elif isinstance(observation, dict):
-            batch = [dict(zip(observation, x, strict=True)) for x in zip(*observation.values(), strict=True)]
+            batch = [
+                dict(zip(observation, x, strict=True))
+                for x in zip(*observation.values(), strict=True)
+            ]
         else:
             batch = list(observation)
         is_numbered = isinstance(self.observation_space, gym.spaces.Discrete)
@@ -176,7 +185,9 @@ class OptionAgent(BaseAlgorithm):
 def masks_of(env: Any) -> np.ndarray:
     inner = env.unwrapped
     is_compiled = isinstance(inner, FiniteVecEnv)
-    return np.array(inner.vector.action_masks() if is_compiled else env.env_method("action_masks"), bool)
+    return np.array(
+        inner.vector.action_masks() if is_compiled else env.env_method("action_masks"), bool
+    )
 
 
 def _terms_of(env: VecEnv) -> Terms | None:

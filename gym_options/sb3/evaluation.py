@@ -21,12 +21,12 @@ class _Masked:
     def __init__(self, model: Any, env: VecEnv) -> None:
         self._model, self._env = model, env
         is_discrete = isinstance(env.action_space, gym.spaces.Discrete)
-        self._has_masks = is_discrete and takes_masks(type(model)) and env.has_attr("action_masks")
+        self._has_masks = is_discrete and takes_masks(model) and env.has_attr("action_masks")
 
-    def predict(self, observation: Any, **arguments: Any) -> Any:
+    def predict(self, observation: Any, *given: Any, **arguments: Any) -> Any:
         if self._has_masks:
             arguments["action_masks"] = masks_of(self._env)
-        return self._model.predict(observation, **arguments)
+        return self._model.predict(observation, *given, **arguments)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)

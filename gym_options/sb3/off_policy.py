@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sb3_contrib
 import stable_baselines3 as sb3
+from gymnasium.spaces import flatdim
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
@@ -23,7 +24,7 @@ class OptionReplayBuffer(ReplayBuffer):
         super().__init__(*args, **kwargs)
         shape = self.buffer_size, self.n_envs
         self.discounts = np.zeros(shape, np.float32)
-        self.next_masks = np.zeros((*shape, int(self.action_space.n)), bool)  # type: ignore[attr-defined]
+        self.next_masks = np.zeros((*shape, flatdim(self.action_space)), bool)
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         # SB3 draws each sample's env in private. It shows in what is read from `actions`.
@@ -71,7 +72,9 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         buffer: Any = self.replay_buffer
         if self.uses_masks and not isinstance(buffer, OptionReplayBuffer):
-            raise ValueError("the replay buffer holds no discounts or masks: a stock agent filled it")
+            raise ValueError(
+                "the replay buffer holds no discounts or masks: a stock agent filled it"
+            )
         buffer.gate = self._target_gate
         try:
             super().train(gradient_steps, batch_size)
@@ -84,10 +87,14 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
         observation = observation if isinstance(observation, dict) else np.asarray(observation)
         if not self.policy.is_vectorized_observation(observation):
             return _random_among(masks).reshape(())
-        size = len(next(iter(observation.values())) if isinstance(observation, dict) else observation)
+        size = len(
+            next(iter(observation.values())) if isinstance(observation, dict) else observation
+        )
         return _random_among(np.broadcast_to(masks, (size, masks.shape[1])))
 
-    def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> Any:
+    def _sample_action(
+        self, learning_starts: int, action_noise: Any = None, n_envs: int = 1
+    ) -> Any:
         if not self.uses_masks:
             return super()._sample_action(learning_starts, action_noise, n_envs)
         masks = self._env_masks()
@@ -98,7 +105,13 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
         return actions, actions
 
     def _store_transition(
-        self, replay_buffer: Any, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any
+        self,
+        replay_buffer: Any,
+        buffer_action: Any,
+        new_obs: Any,
+        reward: Any,
+        dones: Any,
+        infos: Any,
     ) -> None:
         if isinstance(replay_buffer, OptionReplayBuffer):
             position = replay_buffer.pos
@@ -110,7 +123,7 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
             else:
                 masks[:] = self._env_masks() | dones[:, None]
             if dones.any():
-                # An option can be cut short where nothing could start. The maximum must stay finite.
+                # An option can be cut short where nothing could start: keep the maximum finite.
                 masks[~masks.any(axis=1)] = True
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
 

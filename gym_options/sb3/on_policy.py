@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import stable_baselines3 as sb3
 import torch
+from gymnasium.spaces import flatdim
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
@@ -27,7 +28,7 @@ class OptionRolloutBuffer(RolloutBuffer):
     def reset(self) -> None:
         super().reset()
         self.discounts = np.ones((self.buffer_size, self.n_envs), np.float32)
-        self.masks = np.ones((self.buffer_size, self.n_envs, int(self.action_space.n)), bool)  # type: ignore[attr-defined]
+        self.masks = np.ones((self.buffer_size, self.n_envs, flatdim(self.action_space)), bool)
 
     def compute_returns_and_advantage(self, last_values: torch.Tensor, dones: np.ndarray) -> None:
         if not self.has_options:
@@ -70,7 +71,9 @@ class _Collector(BaseCallback):
                 if infos[i].get("TimeLimit.truncated") and infos[i]["discount"] != model.gamma:
                     # SB3 is about to add γV, where γᵏV is due.
                     excess = model.gamma - infos[i]["discount"]
-                    self.locals["rewards"][i] -= excess * self._value(infos[i]["terminal_observation"])
+                    self.locals["rewards"][i] -= excess * self._value(
+                        infos[i]["terminal_observation"]
+                    )
         if buffer.pos + 1 < buffer.buffer_size:
             self._prepare(buffer.pos + 1)
         return True

@@ -57,7 +57,9 @@ def _restored(algorithm: Any, saved: bytes, normaliser: Any) -> ModelPolicy:
 
 
 def _load(path: str | os.PathLike[str]) -> Any:
-    policy = (load_from_zip_file(os.fspath(path), device="cpu")[0] or {}).get("policy_class", object)
+    policy = (load_from_zip_file(os.fspath(path), device="cpu")[0] or {}).get(
+        "policy_class", object
+    )
     for algorithm in _LOADERS:
         if issubclass(policy, tuple(algorithm.policy_aliases.values())):
             # With its own seed, loading would reseed the program's global generators.
@@ -75,7 +77,7 @@ def model_option(
 ) -> Option:
     """An option that acts as an SB3 model does, given the model or the path of its file.
 
-    A model that was trained under `VecNormalize` and is loaded from a file needs it as `normaliser`.
+    The file of a model that was trained under `VecNormalize` needs that as `normaliser`.
     """
     if isinstance(model, (str, os.PathLike)):
         model = _load(model)

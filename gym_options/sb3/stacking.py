@@ -43,7 +43,9 @@ def make_vec_env(
     compiled, unless `vec_env_cls`, a wrapper or a monitor's settings need real ones.
     """
     if option_kwargs and options is None:
-        raise ValueError(f"{sorted(option_kwargs)} go with options=; the env's own go in env_kwargs")
+        raise ValueError(
+            f"{sorted(option_kwargs)} go with options=; the env's own go in env_kwargs"
+        )
     if env_kwargs and isinstance(env_id, gym.Env):
         raise ValueError("env_kwargs cannot change an env that is already made")
     ranks = range(start_index, start_index + as_count("n_envs", n_envs))
@@ -52,7 +54,9 @@ def make_vec_env(
         if isinstance(env_id, gym.Env):
             env = copy.deepcopy(env_id)
         else:
-            env = (partial(gym.make, env_id) if isinstance(env_id, str) else env_id)(**env_kwargs or {})
+            env = (partial(gym.make, env_id) if isinstance(env_id, str) else env_id)(
+                **env_kwargs or {}
+            )
         return env if options is None else OptionWrapper(env, options, **option_kwargs)
 
     def finish(rank: int, env: gym.Env | None = None) -> gym.Env:

@@ -46,7 +46,9 @@ class FiniteVecEnv(VecEnv):
         columns["TimeLimit.truncated"] = (truncated & ~terminated).tolist()
         if "stop_reason" in columns:
             columns["stop_reason"] = [STOP_REASONS[code] for code in columns["stop_reason"]]
-        infos = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        infos = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
         dones = terminated | truncated
         ended = dones.nonzero()[0].tolist()
         if ended:
@@ -63,10 +65,14 @@ class FiniteVecEnv(VecEnv):
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         owner = self.vector if attr_name in ("render_mode", "action_masks") else None
-        value = getattr(owner, attr_name) if owner else self.vector.template.get_wrapper_attr(attr_name)
+        value = (
+            getattr(owner, attr_name) if owner else self.vector.template.get_wrapper_attr(attr_name)
+        )
         return self._each(value, indices)
 
-    def env_method(self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any
+    ) -> list[Any]:
         if method_name == "action_masks":
             masks = self.vector.action_masks()
             return [masks[i] for i in self._get_indices(indices)]

@@ -31,7 +31,9 @@ def betweenness_options(
     graph, region_size = read_graph(env, samples, seed), as_count("region_size", region_size)
     peaks = _peaks(graph)
     if count is not None and as_count("count", count) > len(peaks):
-        raise ValueError(f"count is {count}, but betweenness has only {len(peaks)} local maxima here")
+        raise ValueError(
+            f"count is {count}, but betweenness has only {len(peaks)} local maxima here"
+        )
     backward, errands = graph.directed.T.tocsr(), []
     for peak in peaks[: len(peaks) if count is None else int(count)]:
         nearest = csgraph.breadth_first_order(backward, peak, return_predecessors=False)
@@ -58,7 +60,8 @@ def _peaks(graph: StateGraph) -> np.ndarray:
     score = (score / max(score.max(), 1)).round(9)
     pairs = graph.undirected.tocoo()
     higher, lower = (
-        np.bincount(pairs.row, sign * score[pairs.col] > sign * score[pairs.row], size) for sign in (1, -1)
+        np.bincount(pairs.row, sign * score[pairs.col] > sign * score[pairs.row], size)
+        for sign in (1, -1)
     )
     peaks = np.flatnonzero((higher == 0) & (lower > 0))
     return peaks[np.argsort(-score[peaks], kind="stable")]

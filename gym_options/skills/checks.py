@@ -47,10 +47,16 @@ def check_options(env: gym.Env | str, *, steps: int = 50_000, seed: int = 0) -> 
     try:
         is_exact, (evidence, uncovered) = True, _from_model(wrapper)
     except NoModelError:
-        is_exact, (evidence, uncovered) = False, _from_samples(wrapper, as_count("steps", steps), seed)
+        is_exact, (evidence, uncovered) = (
+            False,
+            _from_samples(wrapper, as_count("steps", steps), seed),
+        )
 
-    checks, seen = [], {}
-    numbered = enumerate(zip(wrapper.options, evidence, strict=True), len(wrapper.actions.primitives))
+    checks = []
+    seen: dict[Hashable, int] = {}
+    numbered = enumerate(
+        zip(wrapper.options, evidence, strict=True), len(wrapper.actions.primitives)
+    )
     for action, (option, found) in numbered:
         starts = len(found.duration)
         success = found.success.mean() if starts and option.subgoal is not None else np.nan
@@ -59,12 +65,23 @@ def check_options(env: gym.Env | str, *, steps: int = 50_000, seed: int = 0) -> 
             "never starts": not starts,
             "may never stop": found.may_never_stop,
             "misses its subgoal more often than not": success < 0.5,
-            "never reaches its subgoal from some states": is_exact and success >= 0.5 and not found.success.all(),
+            "never reaches its subgoal from some states": is_exact
+            and success >= 0.5
+            and not found.success.all(),
             f"repeats action {twin}": starts and twin != action,
         }
         duration = found.duration.mean() if starts else np.nan
         listed = tuple(problem for problem, holds in problems.items() if holds)
-        checks.append(OptionCheck(action, wrapper.action_names[action], starts, float(success), float(duration), listed))
+        checks.append(
+            OptionCheck(
+                action,
+                wrapper.action_names[action],
+                starts,
+                float(success),
+                float(duration),
+                listed,
+            )
+        )
     return OptionReport(is_exact, tuple(checks), uncovered)
 
 
@@ -88,7 +105,12 @@ def _from_model(wrapper: OptionWrapper) -> tuple[list[_Evidence], list[Any]]:
     starts = np.flatnonzero(tables.startable & is_live[tables.state])
     own = groups_of(np.append(tables.action[starts], len(options)))[: len(options)]
     evidence = [
-        _Evidence(success[starts[x]], duration[starts[x]], np.isinf(duration[starts[x]]).any(), _canonical(automaton, mdp.terminal))
+        _Evidence(
+            success[starts[x]],
+            duration[starts[x]],
+            np.isinf(duration[starts[x]]).any(),
+            _canonical(automaton, mdp.terminal),
+        )
         for x, automaton in zip(own, automata, strict=True)
     ]
     return evidence, np.setdiff1d(np.flatnonzero(is_live), tables.state[starts]).tolist()
@@ -101,10 +123,14 @@ def _canonical(automaton: Any, terminal: np.ndarray) -> bytes:
     return moves[np.lexsort(moves.T)].tobytes()
 
 
-def _from_samples(wrapper: OptionWrapper, steps: int, seed: int) -> tuple[list[_Evidence], list[Any]]:
+def _from_samples(
+    wrapper: OptionWrapper, steps: int, seed: int
+) -> tuple[list[_Evidence], list[Any]]:
     options, primitives = wrapper.options, wrapper.actions.primitives
     inner, first = copy.deepcopy(wrapper.env), len(primitives)
-    env = OptionWrapper(inner, options, gamma=1, primitives=primitives, max_option_steps=_SAMPLED_STEP_LIMIT)
+    env = OptionWrapper(
+        inner, options, gamma=1, primitives=primitives, max_option_steps=_SAMPLED_STEP_LIMIT
+    )
     random = np.random.default_rng(seed).spawn(1)[0]
     runs: list[list[tuple[bool, int, bool, bool]]] = [[] for _ in options]
     visited, uncovered = [], {}
@@ -114,22 +140,26 @@ def _from_samples(wrapper: OptionWrapper, steps: int, seed: int) -> tuple[list[_
         if not info["action_mask"][first:].any():
             uncovered[repr(observation)] = observation
         action = int(random.choice(np.flatnonzero(info["action_mask"])))
-        observation, _, terminated, truncated, info = env.step(action)
+        observation, _, terminated, _, info = env.step(action)
         steps -= info["steps"]
         is_cut = info["stop_reason"] in ("truncated", "step_limit")
         if action >= first:
             subgoal = options[action - first].subgoal
             arrived = subgoal is not None and bool(subgoal(observation))
             # Being cut near the end of an episode says nothing. Running through most of one does.
-            is_endless = is_cut and 2 * info["steps"] > min(info["episode_steps"], _SAMPLED_STEP_LIMIT)
-            runs[action - first].append((arrived, info["steps"], is_endless, is_cut and not is_endless))
+            is_endless = is_cut and 2 * info["steps"] > min(
+                info["episode_steps"], _SAMPLED_STEP_LIMIT
+            )
+            runs[action - first].append(
+                (arrived, info["steps"], is_endless, is_cut and not is_endless)
+            )
         if terminated or is_cut:
             observation, info = env.reset()
 
     tables = [np.array(own, float).reshape(-1, 4) for own in runs]
     tables = [table[table[:, 3] == 0] if not table[:, 3].all() else table for table in tables]
     return [
-        _Evidence(table[:, 0], table[:, 1], table[:, 2].any(), _behaviour(option, visited))
+        _Evidence(table[:, 0], table[:, 1], bool(table[:, 2].any()), _behaviour(option, visited))
         for option, table in zip(options, tables, strict=True)
     ], list(uncovered.values())
 

@@ -33,7 +33,12 @@ def covering_options(
         if not trips:
             raise ValueError(f"{too_many} only {len(errands)} covering options")
         errands += [
-            Errand(f"{graph.label(start)} to {graph.label(end)}", graph.states[[end]], graph.states, starts=graph.states[[start]])
+            Errand(
+                f"{graph.label(start)} to {graph.label(end)}",
+                graph.states[[end]],
+                graph.states,
+                starts=graph.states[[start]],
+            )
             for start, end in trips
         ]
         ends = np.array(trips[0])
@@ -41,7 +46,9 @@ def covering_options(
     return [x for x in plan_errands(graph.mdp, errands[:count], graph.gamma) if x is not None]
 
 
-def _furthest_pair(graph: StateGraph, adjacency: sparse.csr_array, seed: int) -> list[tuple[int, int]]:
+def _furthest_pair(
+    graph: StateGraph, adjacency: sparse.csr_array, seed: int
+) -> list[tuple[int, int]]:
     """The trips between one end of the vector and the furthest state that a path joins it to."""
     (mode,) = smoothest_modes(adjacency, 1, False, seed)
     for end in mode.nodes[np.argsort(-abs(mode.vector).round(10), kind="stable")].tolist():

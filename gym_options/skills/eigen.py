@@ -73,4 +73,6 @@ class _Climber:
         climbs = (solution.values > _LEAST_GAIN) & (action >= 0)
         peaks = graph.states[mode.nodes[~climbs[mode.nodes]]]
         policy = action[climbs].astype(np.int32)
-        return region_option(name, graph.mdp.observations, graph.states[climbs], policy, subgoal=peaks)
+        return region_option(
+            name, graph.mdp.observations, graph.states[climbs], policy, subgoal=peaks
+        )

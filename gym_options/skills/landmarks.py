@@ -23,6 +23,8 @@ def landmark_options(env: gym.Env | str) -> list[Option]:
     if (mdp.n_states, mdp.n_actions) != (len(states), 6):
         raise ValueError(f"landmark_options needs Taxi, not {type(env.unwrapped).__name__}")
     places = states.reshape(_STATE_SHAPE)
-    errands = [Errand(f"to {name}", places[cell].ravel(), states) for name, cell in _LANDMARKS.items()]
+    errands = [
+        Errand(f"to {name}", places[cell].ravel(), states) for name, cell in _LANDMARKS.items()
+    ]
     planned = plan_errands(mdp, errands, read_gamma(env, None, DEFAULT_GAMMA))
     return [option for option in planned if option is not None]

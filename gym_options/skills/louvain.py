@@ -46,13 +46,20 @@ def louvain_options(
         members = [graph.states[nodes] for nodes in groups_of(label)]
         edges = graph.directed.tocoo()
         crossings = np.column_stack([label[edges.row], label[edges.col]])
-        trips = [(a, b) for a, b in np.unique(crossings[crossings[:, 0] != crossings[:, 1]], axis=0).tolist()]
+        trips = [
+            (a, b)
+            for a, b in np.unique(crossings[crossings[:, 0] != crossings[:, 1]], axis=0).tolist()
+        ]
         errands = [Errand(f"level {number}: {a} to {b}", members[b], members[a]) for a, b in trips]
         if levels:
             options = _nested(graph, levels[-1], label, trips, errands)
         else:
             options = plan_errands(graph.mdp, errands, graph.gamma)
-        levels.append(_Level(label, {trip: x for trip, x in zip(trips, options, strict=True) if x is not None}))
+        levels.append(
+            _Level(
+                label, {trip: x for trip, x in zip(trips, options, strict=True) if x is not None}
+            )
+        )
     return [option for level in levels for option in level.options.values()]
 
 
@@ -72,7 +79,11 @@ def _partitions(graph: StateGraph, resolution: float | None, seed: int) -> list[
 
 
 def _nested(
-    graph: StateGraph, below: _Level, label: np.ndarray, trips: list[tuple[int, int]], errands: list[Errand]
+    graph: StateGraph,
+    below: _Level,
+    label: np.ndarray,
+    trips: list[tuple[int, int]],
+    errands: list[Errand],
 ) -> list[Option | None]:
     parent = dict(zip(below.label.tolist(), label.tolist(), strict=True))
     leaving = defaultdict(list)
@@ -97,5 +108,9 @@ def _nested(
         picks = np.repeat(np.arange(len(children)), [len(x) for x in starts])[first]
         used, picks = np.unique(picks, return_inverse=True)
         menu = tuple(children[i] for i in used)
-        options.append(region_option(errand.name, observations, states, picks, subgoal=errand.subgoal, menu=menu))
+        options.append(
+            region_option(
+                errand.name, observations, states, picks, subgoal=errand.subgoal, menu=menu
+            )
+        )
     return options

@@ -25,7 +25,7 @@ _LONGEST_COMPUTABLE = 1e12
 
 
 def diffusion_time(env: gym.Env | str, *, unit: str = "decisions") -> float:
-    """How long random choices take from one state to another, over all pairs (Machado et al., 2017).
+    """The mean time that random choices take between two states (Machado et al., 2017).
 
     A state is reached when a decision falls due there. `unit` can be primitive "steps". Goals of a
     gridworld are ignored, and any other end of an episode leads to the start of the next. It is
@@ -42,7 +42,9 @@ def diffusion_time(env: gym.Env | str, *, unit: str = "decisions") -> float:
     walk = mean @ rows.transition + restarts
     states = np.flatnonzero(reachable_from(walk, mdp.initial > 0))
     if not 1 < len(states) <= MAX_DIFFUSION_STATES:
-        raise ValueError(f"diffusion_time takes 2 to {MAX_DIFFUSION_STATES:,} states, not {len(states):,}")
+        raise ValueError(
+            f"diffusion_time takes 2 to {MAX_DIFFUSION_STATES:,} states, not {len(states):,}"
+        )
     walk, is_first = walk[states][:, states], np.arange(len(states)) == 0
     for cut_off in states[~(can_reach(walk, is_first) & reachable_from(walk, is_first))][:1]:
         raise ValueError(
@@ -75,7 +77,7 @@ def _mean_hitting_time(walk: sparse.csr_array, cost: np.ndarray) -> float:
 
 
 def sweeps_to_plan(env: gym.Env | str, *, gamma: float | None = None, within: float = 0.01) -> int:
-    """The sweeps of value iteration until no error exceeds the share `within` of the largest value."""
+    """Value iteration's sweeps until no error exceeds the share `within` of the largest value."""
     task = read_task(env, gamma)
     smdp = smdp_of(task)
     best = optimise(smdp, _TOLERANCE, task.mdp.describe)
@@ -91,7 +93,7 @@ def sweeps_to_plan(env: gym.Env | str, *, gamma: float | None = None, within: fl
 
 
 def value_lost(env: gym.Env | str, *, gamma: float | None = None) -> float:
-    """How far the optimal start value falls if primitives are kept only where no option can start."""
+    """How far the optimal start value falls with primitives only where no option can start."""
     task = read_task(env, gamma)
     whole = smdp_of(task)
     is_option = whole.rows.action >= len(task.actions.primitives)

@@ -45,7 +45,9 @@ def plan_errands(
     sizes = np.cumsum([len(errand.region) + len(errand.entries) for errand in errands])
     bounds = [0, *(np.flatnonzero(np.diff(sizes // _NODES_AT_ONCE)) + 1), len(errands)]
     batches = [errands[span] for span in map(slice, bounds, bounds[1:])]
-    return [x for batch in batches if batch for x in _plan(mdp, batch, max(gamma, _MIN_GAMMA), bonus)]
+    return [
+        x for batch in batches if batch for x in _plan(mdp, batch, max(gamma, _MIN_GAMMA), bonus)
+    ]
 
 
 def _plan(
@@ -78,7 +80,9 @@ def _plan(
 
     # Where the subgoal is out of reach the option stops, so nothing need be planned from there.
     hopeful = can_reach(Smdp(rows, gamma).state_graph(), np.bincount(node, arrival, len(nodes)) > 0)
-    smdp = Smdp(rows._replace(action=np.arange(len(node))).take(np.flatnonzero(hopeful[node])), gamma)
+    smdp = Smdp(
+        rows._replace(action=np.arange(len(node))).take(np.flatnonzero(hopeful[node])), gamma
+    )
     solution = optimise(
         smdp, _TOLERANCE, lambda i: mdp.describe(state[i]), goals=arrival[smdp.rows.action] > 0
     )

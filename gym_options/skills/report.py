@@ -37,11 +37,14 @@ class OptionReport:
         width = max([len("option"), *(len(check.name) for check in self.options)])
         counted = "states" if self.is_exact else "runs"
         lines = [
-            f"{len(self.options)} options, " + ("from the exact model" if self.is_exact else "sampled"),
+            f"{len(self.options)} options, "
+            + ("from the exact model" if self.is_exact else "sampled"),
             f"action  {'option':<{width}}  {counted:>7}  success  duration  problems",
         ]
         for x in self.options:
-            numbers = f"{x.starts:>7}  {x.success:>7.1%}  {x.duration:>8.1f}".replace("nan%", "   –")
+            numbers = f"{x.starts:>7}  {x.success:>7.1%}  {x.duration:>8.1f}".replace(
+                "nan%", "   –"
+            )
             row = f"{x.action:>6}  {x.name:<{width}}  {numbers.replace('nan', '  –')}  "
             lines.append((row + "; ".join(x.problems)).rstrip())
         if self.uncovered:

@@ -33,7 +33,9 @@ def smoothest_modes(adjacency: sparse.csr_array, count: int, normed: bool, seed:
     modes = []
     for nodes in groups_of(label):
         if len(nodes) > 1:
-            laplacian = sparse.csr_array(csgraph.laplacian(adjacency[nodes][:, nodes], normed=normed))
+            laplacian = sparse.csr_array(
+                csgraph.laplacian(adjacency[nodes][:, nodes], normed=normed)
+            )
             values, vectors = _lowest(laplacian, min(count + 1, len(nodes)), seed)
             order = np.argsort(values, kind="stable")[1:]
             modes += [Mode(values[i], nodes, _signed(vectors[:, i])) for i in order]

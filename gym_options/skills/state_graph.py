@@ -71,9 +71,13 @@ def read_graph(env: gym.Env | str, samples: Samples, seed: int) -> StateGraph:
     node, size = np.cumsum(is_node) - 1, int(is_node.sum())
     edges = matrix_of((source != target).astype(float), node[source], node[target], (size, size))
     if not edges.nnz:
-        raise ValueError("no action leads from one state to another, so there is nothing to discover")
+        raise ValueError(
+            "no action leads from one state to another, so there is nothing to discover"
+        )
     edges.data[:] = 1
-    return StateGraph(mdp, read_gamma(env, None, DEFAULT_GAMMA), np.flatnonzero(is_node), edges, env.unwrapped)
+    return StateGraph(
+        mdp, read_gamma(env, None, DEFAULT_GAMMA), np.flatnonzero(is_node), edges, env.unwrapped
+    )
 
 
 def _sampled_model(env: gym.Env, samples: Any, seed: int) -> FiniteMDP:

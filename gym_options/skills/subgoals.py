@@ -44,7 +44,9 @@ def subgoal_option(
     a dict lacks the observation, and where a table holds −1.
     """
     env = as_env(env)
-    gamma = read_gamma(env, None, DEFAULT_GAMMA) if gamma is None else read_gamma(env.unwrapped, gamma)
+    gamma = (
+        read_gamma(env, None, DEFAULT_GAMMA) if gamma is None else read_gamma(env.unwrapped, gamma)
+    )
     inner, name = without_options(env), name or _name_for(env, subgoal)
     if policy is not None:
         if reward_respecting:
@@ -55,7 +57,9 @@ def subgoal_option(
     except NoModelError as error:
         raise NoModelError(f"{name!r} needs a policy=, since {error}") from None
     errand = _errand(mdp, name, subgoal, region, entries)
-    (option,) = plan_errands(mdp, [errand], gamma, as_number("bonus", bonus) if reward_respecting else None)
+    (option,) = plan_errands(
+        mdp, [errand], gamma, as_number("bonus", bonus) if reward_respecting else None
+    )
     if option is None:
         raise _unreachable(errand, ", or is never worth its bonus" * reward_respecting)
     return option
@@ -89,7 +93,9 @@ def _name_for(env: gym.Env, subgoal: Any) -> str:
 class _Guided:
     """The three parts of an option that follows a given policy."""
 
-    def __init__(self, policy: Any, subgoal: Part, region: Part | None, entries: Part | None) -> None:
+    def __init__(
+        self, policy: Any, subgoal: Part, region: Part | None, entries: Part | None
+    ) -> None:
         self.given, self.subgoal, self.region, self.entries = policy, subgoal, region, entries
 
     def __call__(self, observation: Any) -> Any:

@@ -27,7 +27,9 @@ def tic_tac_toe_options(env: gym.Env | str) -> list[Option]:
     game = as_env(env).unwrapped
     if not isinstance(game, TicTacToe):
         raise ValueError(f"tic_tac_toe_options needs tic-tac-toe, not {type(game).__name__}")
-    return list(_options("index" if isinstance(game.observation_space, gym.spaces.Discrete) else "board"))
+    return list(
+        _options("index" if isinstance(game.observation_space, gym.spaces.Discrete) else "board")
+    )
 
 
 @cache
@@ -54,7 +56,7 @@ def _options(observation: str) -> tuple[Option, ...]:
             subgoal=None if subgoal is None else np.flatnonzero(subgoal),
         )
 
-    wins, can_win = tactics.wins(), tactics.wins().any(axis=1)
+    wins, can_win = tactics.wins(), np.asarray(tactics.wins().any(axis=1))
     # A fork wins only if it leaves the opponent no win of their own.
     sure_forks = tactics.forks() & ~can_win[successors()]
     lines = [
@@ -74,7 +76,9 @@ def _options(observation: str) -> tuple[Option, ...]:
         option("block a fork", tactics.fork_blocks()),
         option("centre", tactics.free_among(tactics.CENTRE)),
         option("corner", tactics.free_among(tactics.CORNERS)),
-        option("fork and win", tactics.first_of(wins, sure_forks), ~can_win, can_win, results() == 1),
+        option(
+            "fork and win", tactics.first_of(wins, sure_forks), ~can_win, can_win, results() == 1
+        ),
         *lines,
         option("play safe", tactics.minimax() & is_safe, None, ~nowhere, over & (results() >= 0)),
     )

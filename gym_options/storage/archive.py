@@ -47,7 +47,12 @@ def _seal(content: Any, arrays: Arrays) -> str:
 
 def write_archive(path: str | os.PathLike[str], content: dict[str, Any], arrays: Arrays) -> None:
     """Write beside the target and rename, so that a failure leaves the old file whole."""
-    header = {"format": FORMAT, "version": VERSION, "digest": _seal(content, arrays), "content": content}
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "digest": _seal(content, arrays),
+        "content": content,
+    }
     members: Any = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays}
     if sum(array.nbytes + 1024 for array in members.values()) > MAX_UNPACKED_BYTES:
         raise ValueError(f"this is past the limit of {MAX_UNPACKED_BYTES:,} bytes for one file")
@@ -84,7 +89,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[dict[str, Any], Arrays]:
         except _DAMAGE as error:
             raise DamagedFileError(path, error) from None
     raise ValueError(
-        f"{path} is in format {version}, but this gym_options reads only up to {VERSION}: upgrade it"
+        f"{path} is in format {version}, but this gym_options reads up to {VERSION}: upgrade it"
     )
 
 

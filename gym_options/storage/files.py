@@ -24,7 +24,12 @@ from gym_options.wrappers.task import as_env, option_wrapper_of, read_task, with
 _PLAN_ARRAYS = ("values", "policy", "next_values")
 _PLAN_FIELDS = ("error_bound", "iterations", "gain", "is_swept")
 _RUN_FIELDS = ("learner", "n_actions", "gamma", "steps", "interrupted")
-_RUN_TYPES = {"values": runs.ValueRun, "models": runs.ModelRun, "subgoals": runs.SubgoalRun, "option-critic": runs.OptionCriticRun}
+_RUN_TYPES = {
+    "values": runs.ValueRun,
+    "models": runs.ModelRun,
+    "subgoals": runs.SubgoalRun,
+    "option-critic": runs.OptionCriticRun,
+}
 
 
 def save(path: str | os.PathLike[str], item: Any, env: gym.Env | str) -> None:
@@ -39,7 +44,9 @@ def save(path: str | os.PathLike[str], item: Any, env: gym.Env | str) -> None:
     else:
         options = list(item) if isinstance(item, (list, tuple)) else [item]
         if not all(isinstance(option, Option) for option in options):
-            raise ValueError(f"only options, plans and runs can be saved, not {type(item).__name__}")
+            raise ValueError(
+                f"only options, plans and runs can be saved, not {type(item).__name__}"
+            )
         content, arrays = encode_options(options)
         content["kind"] = "option" if isinstance(item, Option) else "options"
     content |= _identity(content["kind"], env)
@@ -66,12 +73,20 @@ def _identity(kind: str, env: gym.Env) -> dict[str, str]:
     if kind in ("option", "options"):
         return {"world": dynamics_identity(env)}
     wrapper = option_wrapper_of(env)
-    actions = "no options" if wrapper is None else f"{len(wrapper.actions)} actions at gamma={wrapper.gamma}"
+    actions = (
+        "no options"
+        if wrapper is None
+        else f"{len(wrapper.actions)} actions at gamma={wrapper.gamma}"
+    )
     return {"actions": actions, "world": task_identity(env)}
 
 
 def _encode_plan(plan: Plan | HorizonPlan) -> tuple[dict[str, Any], Arrays]:
-    content: dict[str, Any] = {"kind": "horizon plan", "gamma": plan.task.gamma, "n_actions": len(plan.task.actions)}
+    content: dict[str, Any] = {
+        "kind": "horizon plan",
+        "gamma": plan.task.gamma,
+        "n_actions": len(plan.task.actions),
+    }
     if isinstance(plan, HorizonPlan):
         return content, {"values": plan.values, "policy": plan.policy}
     content |= {"kind": "plan", **{name: getattr(plan, name) for name in _PLAN_FIELDS}}
@@ -82,7 +97,9 @@ def _decode(content: dict[str, Any], arrays: Arrays, env: gym.Env) -> Any:
     kind = content["kind"]
     if kind in ("option", "options"):
         inner = without_options(env)
-        by_state = any(isinstance(x, dict) and x.get("by_state") for o in content["family"] for x in o.values())
+        by_state = any(
+            isinstance(x, dict) and x.get("by_state") for o in content["family"] for x in o.values()
+        )
         options = decode_options(content, arrays, observations_of(inner) if by_state else None)
         for option in family_of(options):
             option.check_fits(inner.observation_space, getattr(inner.action_space, "n", None))
@@ -93,18 +110,24 @@ def _decode(content: dict[str, Any], arrays: Arrays, env: gym.Env) -> Any:
         fields = {name: content[name] for name in _RUN_FIELDS}
         is_own = content["type"] == "option-critic"
         observations = _fitting(env, len(own["terminal"]), None if is_own else content["n_actions"])
-        return _RUN_TYPES[content["type"]](observations=observations, episodes=episodes, arrays=own, **fields)
+        return _RUN_TYPES[content["type"]](
+            observations=observations, episodes=episodes, arrays=own, **fields
+        )
 
     _fitting(env, np.shape(arrays["values"])[-1], content["n_actions"])
     task = replace(read_task(env, None, content["gamma"]), gamma=content["gamma"])
     if kind == "horizon plan":
         return HorizonPlan(task, arrays["values"], arrays["policy"])
-    fields = {name: content[name] for name in _PLAN_FIELDS} | {name: arrays[name] for name in _PLAN_ARRAYS}
+    fields = {name: content[name] for name in _PLAN_FIELDS} | {
+        name: arrays[name] for name in _PLAN_ARRAYS
+    }
     return Plan(task, **fields)
 
 
 def _fitting(env: gym.Env, n_states: int, n_actions: int | None) -> Observations:
     observations = observations_of(env)
     if observations.n_states != n_states or n_actions not in (None, env.action_space.n):  # type: ignore[attr-defined]
-        raise ValueError(f"it has {n_states} states and {n_actions} actions, so it is not of this env")
+        raise ValueError(
+            f"it has {n_states} states and {n_actions} actions, so it is not of this env"
+        )
     return observations

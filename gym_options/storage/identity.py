@@ -32,7 +32,12 @@ def _dynamics(mdp: FiniteMDP) -> list[np.ndarray]:
     shape = mdp.available.size, 2 * mdp.n_states
     matrix = matrix_of(probability, owners_of(mdp.offsets), 2 * next_state + terminated, shape)
     matrix.sum_duplicates()
-    return [mdp.available, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), _rounded(matrix.data)]
+    return [
+        mdp.available,
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int64),
+        _rounded(matrix.data),
+    ]
 
 
 def _without_model(env: gym.Env) -> str:

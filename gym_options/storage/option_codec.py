@@ -22,7 +22,10 @@ def encode_options(options: Sequence[Option]) -> tuple[dict[str, Any], Arrays]:
     encoder = _Encoder()
     family = family_of(options)
     encoder.numbers = {id(option): number for number, option in enumerate(family)}
-    content = {"family": [encoder.option(x) for x in family], "listed": [encoder.numbers[id(x)] for x in options]}
+    content = {
+        "family": [encoder.option(x) for x in family],
+        "listed": [encoder.numbers[id(x)] for x in options],
+    }
     return content, {name: np.concatenate(parts) for name, parts in encoder.pools.items()}
 
 
@@ -44,7 +47,12 @@ class _Encoder:
             return {**described, "kind": "timeout", "children": children, "steps": option.steps}
         if isinstance(option, combinators.Macro):
             actions = [self.choice(action) for action in option.actions]
-            return {**described, "kind": "macro", "actions": actions, "initiation": self.part(option, "initiation")}
+            return {
+                **described,
+                "kind": "macro",
+                "actions": actions,
+                "initiation": self.part(option, "initiation"),
+            }
         return {**described, "kind": "option", **{role: self.part(option, role) for role in _ROLES}}
 
     def choice(self, choice: Any) -> Any:
@@ -87,7 +95,9 @@ def _holds_code(option: Option, role: str) -> ValueError:
     return ValueError(f"{option.name!r} cannot be saved: its {role} is a function, not a table")
 
 
-def decode_options(content: dict[str, Any], pools: Arrays, observations: Observations | None) -> list[Option]:
+def decode_options(
+    content: dict[str, Any], pools: Arrays, observations: Observations | None
+) -> list[Option]:
     family: list[Option] = []
 
     def choice(saved: Any) -> Any:
@@ -105,7 +115,10 @@ def decode_options(content: dict[str, Any], pools: Arrays, observations: Observa
             return Constant({choice(x): p for x, p in saved["chances"]})
         if "constant" in saved:
             return Constant(choice(saved["constant"]))
-        states, menu = saved["states"] and array(*saved["states"]), tuple(map(choice, saved["menu"]))
+        states, menu = (
+            saved["states"] and array(*saved["states"]),
+            tuple(map(choice, saved["menu"])),
+        )
         numbering = observations if saved["by_state"] else None
         return Table(array(*saved["values"]), states, saved["default"], numbering, menu)
 

@@ -72,16 +72,20 @@ class Terms(NamedTuple):
 
 
 def ask(agent: Any, observation: Any, mask: np.ndarray | None, deterministic: bool = True) -> Any:
-    """The action of a function, or of anything with SB3's `predict`, given the mask if it can be."""
+    """The action of a function, or of anything with SB3's `predict`, masked if it can be."""
     if not hasattr(agent, "predict"):
         return agent(observation)
     normaliser = getattr(agent, "get_vec_normalize_env", lambda: None)()
     if normaliser is not None:
         observation = normaliser.normalize_obs(observation)
-    masks = {"action_masks": mask} if mask is not None and takes_masks(type(agent)) else {}
+    masks = {"action_masks": mask} if mask is not None and takes_masks(agent) else {}
     return agent.predict(observation, deterministic=deterministic, **masks)[0]
 
 
+def takes_masks(agent: Any) -> bool:
+    return "action_masks" in _parameters(getattr(agent.predict, "__func__", agent.predict))
+
+
 @lru_cache(maxsize=32)
-def takes_masks(kind: Any) -> bool:
-    return "action_masks" in inspect.signature(kind.predict).parameters
+def _parameters(function: Callable[..., Any]) -> frozenset[str]:
+    return frozenset(inspect.signature(function).parameters)

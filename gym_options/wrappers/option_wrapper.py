@@ -109,7 +109,9 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._mask_method = None if getattr(owner, "allows_every_action", False) else method
         self._masked = np.array(listed if self._inner.n else [], int)
         self._has_inner_mask = False
-        self._view = getattr(env.unwrapped, "view", None) if hasattr(env.unwrapped, "agent_terms") else None
+        self._view = (
+            getattr(env.unwrapped, "view", None) if hasattr(env.unwrapped, "agent_terms") else None
+        )
         self._random: random.Random | None = None
         self._observation: Any = None
         self._mask: np.ndarray | None = None

@@ -40,7 +40,7 @@ class InnerActions:
         if isinstance(space, gym.spaces.Box) and np.asarray(action).dtype.kind in "iuf":
             converted = np.array(action, space.dtype, ndmin=len(space.shape))
             fits = converted.shape == space.shape
-            is_valid = fits and ((converted >= space.low) & (converted <= space.high)).all()
+            is_valid = fits and bool(((converted >= space.low) & (converted <= space.high)).all())
         else:
             is_valid = not isinstance(space, gym.spaces.Box) and space.contains(action)
         if not is_valid:

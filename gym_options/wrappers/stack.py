@@ -47,6 +47,10 @@ def observations_of(env: gym.Env) -> Observations:
     """The numbering of what the env shows: the world's own, unless a wrapper changes it."""
     known = getattr(env.unwrapped, "observations", None)
     is_changed = any(isinstance(x, gym.ObservationWrapper) for x in wrappers_of(env))
-    if isinstance(known, Observations) and not is_changed and known.space() == env.observation_space:
+    if (
+        isinstance(known, Observations)
+        and not is_changed
+        and known.space() == env.observation_space
+    ):
         return known
     return observations_in(env.observation_space)

@@ -79,7 +79,9 @@ def grid_mdp(rules: GridRules, observations: Observations, with_goals: bool = Tr
 def _effects(rules: GridRules, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each state and effect, the next state and the reward."""
     layout, n_headings = rules.layout, rules.movement.n_headings
-    usual = np.select([goals, layout.holes], [rules.goal_reward, rules.hole_reward], rules.step_reward)
+    usual = np.select(
+        [goals, layout.holes], [rules.goal_reward, rules.hole_reward], rules.step_reward
+    )
     entering = rules.per_state(np.where(np.isnan(layout.rewards), usual, layout.rewards))
     reached, bumped = destinations(layout.walls, rules.wind, rules.movement)
     paid = entering[reached]

@@ -32,7 +32,9 @@ class Legend:
         self._usual = _by_symbol(_MOVING_AI)
 
     def use_occupancy(self) -> None:
-        self._usual = _by_symbol({**_USUAL, "floor": _USUAL["floor"] + "0"}) | {"1": Meaning("wall")}
+        self._usual = _by_symbol({**_USUAL, "floor": _USUAL["floor"] + "0"}) | {
+            "1": Meaning("wall")
+        }
 
     def meaning(self, symbol: str, is_field: bool) -> Meaning | None:
         """A number is a reward only where cells are separated, since "10" may be two cells."""
@@ -52,8 +54,15 @@ def _by_symbol(symbols: dict[str, str]) -> dict[str, Meaning]:
 def _meaning(symbol: Any, given: Any) -> Meaning:
     if isinstance(given, str) and given in KINDS:
         return Meaning(given)
-    kind, reward = given if isinstance(given, (tuple, list)) and len(given) == 2 else ("floor", given)
-    if kind in KINDS and kind != "wall" and isinstance(reward, numbers.Real) and math.isfinite(reward):
+    kind, reward = (
+        given if isinstance(given, (tuple, list)) and len(given) == 2 else ("floor", given)
+    )
+    if (
+        kind in KINDS
+        and kind != "wall"
+        and isinstance(reward, numbers.Real)
+        and math.isfinite(reward)
+    ):
         return Meaning(kind, float(reward))
     raise ValueError(
         f"legend[{symbol!r}] must be one of {', '.join(KINDS)}, a reward or (kind, reward), "

@@ -61,7 +61,11 @@ def _without_header(lines: list[Line], legend: Legend) -> tuple[list[Line], dict
             if header[1]:
                 size[header[1].lower()] = int(header[2])
                 legend.use_moving_ai()
-        elif not size and (stated := _SIZE_LINE.fullmatch(text)) and _is_size(stated, lines, position):
+        elif (
+            not size
+            and (stated := _SIZE_LINE.fullmatch(text))
+            and _is_size(stated, lines, position)
+        ):
             size = {"height": int(stated[1]), "width": int(stated[2])}
         elif text.strip(_SEPARATORS + ' "') and not _is_title(text, legend, lines, position):
             break

@@ -75,7 +75,9 @@ class Channels(Coordinates):
     def of(self, state: int) -> np.ndarray:
         top, left = (self._rows[state, :2] * self._scale).tolist()
         planes = self._ground.copy()
-        planes[3 + state % self._n_headings, top : top + self._scale, left : left + self._scale] = 255
+        planes[3 + state % self._n_headings, top : top + self._scale, left : left + self._scale] = (
+            255
+        )
         return planes
 
     def of_many(self, states: np.ndarray) -> np.ndarray:

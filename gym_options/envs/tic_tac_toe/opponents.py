@@ -13,7 +13,11 @@ from gym_options.mdp.observations import Observations
 from gym_options.validation import NoModelError, as_distributions, as_index, check_choice
 from gym_options.wrappers.masks import ask
 
-NAMED = {"random": tactics.free, "minimax": tactics.minimax, "rules": tactics.newell_simon}
+NAMED: dict[str, Any] = {
+    "random": tactics.free,
+    "minimax": tactics.minimax,
+    "rules": tactics.newell_simon,
+}
 _REPEATED_CALLS = 50
 
 

@@ -58,10 +58,10 @@ class Positions(NamedTuple):
     boards: np.ndarray
     over: np.ndarray
     #: The index of each key, or -1.
-    index: np.ndarray
+    by_key: np.ndarray
 
     def index_of(self, boards: Any) -> np.ndarray:
-        return self.index[position_key(boards)]
+        return self.by_key[position_key(boards)]
 
 
 @cache
@@ -87,4 +87,4 @@ def successors() -> np.ndarray:
     known = positions()
     keys = position_key(-known.boards)[:, None] + 2 * _DIGITS
     legal = legal_moves(known.boards)
-    return np.where(legal, known.index[keys * legal], -1)
+    return np.where(legal, known.by_key[keys * legal], -1)

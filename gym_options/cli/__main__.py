@@ -1,0 +1,3 @@
+from gym_options.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,129 @@
+"""`gym-options play`."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from gym_options.cli.worlds import make_world
+from gym_options.envs.grid.world import GridWorld
+from gym_options.envs.tic_tac_toe.env import TicTacToe
+from gym_options.options.parts import states_where
+from gym_options.rendering.window import has_display
+from gym_options.skills.hallways import hallway_options
+from gym_options.wrappers import OptionWrapper
+from gym_options.wrappers.task import option_wrapper_of, without_options
+
+_KEYS = {"q": "up-left", "e": "up-right", "z": "down-left", "c": "down-right", "space": "wait"}
+_TURNING_KEYS = {"left": "turn left", "right": "turn right", "up": "forward"}
+_RESULTS = {1: "you win", 0: "a draw", -1: "you lose"}
+_OPTION_FPS = 12
+
+
+def run(arguments: argparse.Namespace) -> None:
+    env = make_world(arguments.world, {**dict(arguments.set), "render_mode": "human"})
+    if not isinstance(env.unwrapped, (GridWorld, TicTacToe)):
+        raise ValueError("only gridworlds and tic-tac-toe can be played")
+    if not has_display():
+        raise ValueError("there is no display to play on")
+    controls = _Grid(env) if isinstance(env.unwrapped, GridWorld) else _Board(env)
+    print(controls.help + " R restarts and Esc quits.", flush=True)
+    with contextlib.closing(controls.env):
+        _play(controls, arguments.seed)
+
+
+def _play(controls: _Grid | _Board, seed: int | None) -> None:
+    env, world = controls.env, controls.world
+    world.metadata["render_fps"] = _OPTION_FPS
+    info, result = env.reset(seed=seed)[1], None
+    window: Any = world.view.window
+    while not window.is_closed:
+        moment = world.view.moment(world.s)
+        if result is None:
+            moment = moment._replace(
+                caption=controls.prompt, activity=None, badges=controls.badges(info)
+            )
+        else:
+            moment = moment._replace(caption=f"{result}: click or R")
+        window.show(world.painter.draw(moment), fps=1000)
+        key, point = window.next_input()
+        if key == "escape":
+            return
+        if key == "r" or (result and point):
+            info, result = env.reset()[1], None
+        elif result is None:
+            cell = None if point is None else world.painter.cell_at(*point)
+            action = controls.action(key, cell, info)
+            if action is not None:
+                _, reward, terminated, truncated, info = env.step(action)
+                if terminated or truncated:
+                    result = controls.result(float(reward)) if terminated else "out of time"
+                    print(result, flush=True)
+
+
+class _Grid:
+    help = "Arrow keys move. A number key or a click on a numbered cell fires that option."
+    prompt = "arrows, numbers or a click"
+
+    def __init__(self, env: gym.Env) -> None:
+        self.env = option_wrapper_of(env) or OptionWrapper(env, hallway_options)
+        self.world: Any = env.unwrapped
+
+    def _targets(self, info: dict[str, Any]) -> list[tuple[int, np.ndarray]]:
+        """The options that can start, each with the states of its subgoal."""
+        first, actions = self.world.nA, self.env.actions
+        available = (first + np.flatnonzero(info["action_mask"][first:])).tolist()
+        subgoals: list[Any] = [actions.option_of(action).subgoal for action in available]
+        return list(
+            zip(
+                available, (states_where(x, self.world.observations) for x in subgoals), strict=True
+            )
+        )
+
+    def badges(self, info: dict[str, Any]) -> list[tuple[int, str]]:
+        numbered = enumerate(self._targets(info), 1)
+        return [(int(states[len(states) // 2]), str(number)) for number, (_, states) in numbered]
+
+    def action(self, key: str, cell: tuple[int, int] | None, info: dict[str, Any]) -> int | None:
+        targets = self._targets(info)
+        if cell is not None:
+            # On a large map a number covers several cells.
+            reach = max(self.world.shape) // 40
+            gaps = [
+                min(abs(np.subtract(self.world.cell_of(s), cell)).max() for s in x)
+                for _, x in targets
+            ]
+            return targets[int(np.argmin(gaps))][0] if gaps and min(gaps) <= reach else None
+        if key.isdecimal():
+            return targets[int(key) - 1][0] if 0 < int(key) <= len(targets) else None
+        names = self.world.action_names
+        name = (_KEYS | _TURNING_KEYS if self.world.n_headings > 1 else _KEYS).get(key, key)
+        return names.index(name) if name in names else None
+
+    def result(self, reward: float) -> str:
+        return "goal" if self.world.scene.goals[self.world.cell_of(self.world.s)] else "a hole"
+
+
+class _Board:
+    help = "Click a free cell, or press 1 to 9."
+    prompt = "your move"
+
+    def __init__(self, env: gym.Env) -> None:
+        self.env = without_options(env)
+        self.world: Any = env.unwrapped
+
+    def badges(self, info: dict[str, Any]) -> list[tuple[int, str]]:
+        return []
+
+    def action(self, key: str, cell: tuple[int, int] | None, info: dict[str, Any]) -> int | None:
+        move = int(key) - 1 if key.isdecimal() else -1
+        if cell is not None and min(cell) >= 0 and max(cell) < 3:
+            move = 3 * cell[0] + cell[1]
+        return move if 0 <= move < 9 and info["action_mask"][move] else None
+
+    def result(self, reward: float) -> str:
+        return _RESULTS[int(reward)]

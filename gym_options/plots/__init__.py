@@ -1,0 +1,1 @@
+"""Matplotlib plots, and episodes in a window or a file."""

@@ -1,0 +1,42 @@
+"""Learning curves."""
+
+from __future__ import annotations
+
+import itertools
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+from gym_options.learning.experiments import Experiment
+from gym_options.plots.grid import BLUE, GREEN, INK, ORANGE, RED, SKY, literal
+
+_LABELS = {
+    "length": "primitive steps per episode",
+    "total_reward": "return",
+    "discounted_reward": "discounted return",
+}
+
+
+def line_styles() -> itertools.cycle[dict[str, str]]:
+    """Lines differ in their dashes as well as in their colour."""
+    colours, dashes = (BLUE, ORANGE, GREEN, RED, SKY, INK), ("-", "--", "-.", ":")
+    pairs = zip(colours * 2, dashes * 3, strict=True)
+    return itertools.cycle({"color": colour, "linestyle": dash} for colour, dash in pairs)
+
+
+def plot_curves(
+    experiment: Experiment, metric: str = "length", by: str = "episode", *, ax: Axes | None = None
+) -> Axes:
+    """The mean of each agent over its seeds, with a 95% confidence band."""
+    curves = experiment.curves(metric, by)
+    ax = plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
+    lines = []
+    for curve, style in zip(curves.values(), line_styles(), strict=False):
+        lines += ax.plot(curve.x, curve.mean, linewidth=1.5, **style)  # type: ignore[arg-type]
+        low = curve.low.clip(min=1) if metric == "length" else curve.low
+        ax.fill_between(curve.x, low, curve.high, color=style["color"], alpha=0.2, linewidth=0)
+    ax.set(xlabel="episode" if by == "episode" else "primitive steps", ylabel=_LABELS[metric])
+    ax.set_yscale("log" if metric == "length" else "linear")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(lines, [literal(name) for name in curves], frameon=False)
+    return ax
