@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from gym_options.planning.evaluation import evaluate
 from gym_options.planning.planners import solve
 from gym_options.plots.episodes import record, watch
+from gym_options.plots.films import open_film
 from gym_options.rendering.window import has_display
 from gym_options.sb3 import PPO, make_vec_env
 
@@ -20,6 +22,9 @@ _EPISODES = 3
 
 
 def run(arguments: argparse.Namespace) -> None:
+    path = arguments.gif or (None if has_display() else "demo.gif")
+    if path:
+        open_film(Path(path), fps=1)  # Refuses a bad path before the training, not after it.
     settings: dict[str, Any] = {
         "n_steps": _ROLLOUT,
         "batch_size": 512,
@@ -44,8 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     print(
         f"agent {score:.4f}, exact optimum {plan.start_value:.4f}: {score / plan.start_value:.1%}"
     )
-    if arguments.gif or not has_display():
-        path = arguments.gif or "demo.gif"
+    if path:
         record(model, env, path, _EPISODES, seed=arguments.seed)
         print(
             f"wrote {path}"

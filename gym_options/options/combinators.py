@@ -166,8 +166,13 @@ class Script(_Remembering):
         return moves
 
     def resume(self, observation: Any, memory: Generator[Any, Any, Any]) -> Arrival:
+        innermost: Any = memory
+        while inspect.isgenerator(innermost) and innermost.gi_yieldfrom is not None:
+            innermost = innermost.gi_yieldfrom
         try:
-            return 0.0, ((1.0, memory.send(observation), memory),)
+            # `yield from [0, 1]` hands over to an iterator that cannot be sent anything.
+            action = memory.send(observation) if hasattr(innermost, "send") else next(memory)
+            return 0.0, ((1.0, action, memory),)
         except StopIteration:
             return STOP
 

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from gym_options.mdp.ragged import groups_of, positions_in
+from gym_options.mdp.graphs import reachable_from
+from gym_options.mdp.ragged import groups_of, positions_in, spans
 from gym_options.options import Option
 from gym_options.options.automata import unroll
 from gym_options.options.chain import chain_of
 from gym_options.options.combinators import Script
 from gym_options.options.option import family_of
 from gym_options.options.parts import states_where
-from gym_options.options.tables import join
+from gym_options.options.tables import OptionTables, join
 from gym_options.planning.linear import LinearSolver
 from gym_options.planning.models import discounted_steps, expected_steps
 from gym_options.skills.report import OptionCheck, OptionReport
@@ -103,24 +104,38 @@ def _from_model(wrapper: OptionWrapper) -> tuple[list[_Evidence], list[Any]]:
     success, duration = LinearSolver(discounted_steps(chain, 1))(one_step), expected_steps(chain)
 
     starts = np.flatnonzero(tables.startable & is_live[tables.state])
-    own = groups_of(np.append(tables.action[starts], len(options)))[: len(options)]
-    evidence = [
-        _Evidence(
-            success[starts[x]],
-            duration[starts[x]],
-            np.isinf(duration[starts[x]]).any(),
-            _canonical(automaton, mdp.terminal),
+    is_start = np.isin(np.arange(len(tables.state)), starts)
+    visited = np.flatnonzero(reachable_from(chain.goes_on, is_start))
+    # A termination that is never tested makes no difference.
+    stop = np.where(chain.goes_on.sum(axis=0) > 0, tables.stop, 1)
+    evidence = []
+    for own in groups_of(np.append(tables.action[visited], len(options)))[: len(options)]:
+        nodes = visited[own]
+        begun = nodes[is_start[nodes]]
+        behaviour = _canonical(tables, nodes, is_start, stop)
+        evidence.append(
+            _Evidence(
+                success[begun], duration[begun], bool(np.isinf(duration[begun]).any()), behaviour
+            )
         )
-        for x, automaton in zip(own, automata, strict=True)
-    ]
     return evidence, np.setdiff1d(np.flatnonzero(is_live), tables.state[starts]).tolist()
 
 
-def _canonical(automaton: Any, terminal: np.ndarray) -> bytes:
-    """Every move in a live state, with all that its node says, in one order."""
-    nodes = np.column_stack(automaton[:4]).repeat(automaton.n_moves, axis=0)
-    moves = np.column_stack([nodes, *automaton[5:]]).round(12)[~terminal[nodes[:, 0].astype(int)]]
-    return moves[np.lexsort(moves.T)].tobytes()
+def _canonical(
+    tables: OptionTables, nodes: np.ndarray, is_start: np.ndarray, stop: np.ndarray
+) -> bytes:
+    """Every move of one option's nodes, with its memories numbered from 0."""
+    owner, moves = spans(*(tables.first_move[x].astype(int) for x in (nodes, nodes + 1)))
+    node, keys = nodes[owner], np.unique(tables.key[nodes])
+    columns = (
+        tables.state[node],
+        is_start[node],
+        stop[node],
+        tables.primitive[moves],
+        tables.probability[moves],
+    )
+    memories = positions_in(keys, tables.key[node]), positions_in(keys, tables.next_key[moves])
+    return np.column_stack([*columns, *memories]).round(12).tobytes()
 
 
 def _from_samples(

@@ -17,7 +17,15 @@ def find_rooms(walls: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     that joins two different rooms. In a corridor it is the middle.
     """
     floor = ~walls | _pillars(walls)
-    is_door = (_gaps(floor) | _gaps(floor.T).T) & ~walls
+    is_door = np.zeros_like(walls)
+    # Narrow ones are closed first, or a room would seem to widen wherever it has a doorway.
+    for doubling in range(max(walls.shape).bit_length()):
+        rest = floor & ~is_door
+        across, down = _gap_widths(rest), _gap_widths(rest.T).T
+        if not (across.any() or down.any()):
+            break
+        for widths in (across, down):
+            is_door |= (widths > 0) & (widths <= 2**doubling) & ~walls
     while True:
         rooms, doors = ndimage.label(~walls & ~is_door)[0], ndimage.label(is_door)[0]
         pairs = _touching(rooms, doors)
@@ -35,8 +43,8 @@ def _pillars(walls: np.ndarray) -> np.ndarray:
     return (np.array([np.inf, *sides]) <= _MAX_PILLAR)[blocks[1:-1, 1:-1]]
 
 
-def _gaps(floor: np.ndarray) -> np.ndarray:
-    """The doorways that lie along rows."""
+def _gap_widths(floor: np.ndarray) -> np.ndarray:
+    """For each cell in a gap that lies along a row, the gap's width. 0 elsewhere."""
     floor = np.pad(floor, 1)
     column = np.arange(floor.shape[1])
     left = np.maximum.accumulate(np.where(floor, 0, column), axis=1) + 1
@@ -53,10 +61,11 @@ def _gaps(floor: np.ndarray) -> np.ndarray:
     widens = floor[sides, start] & (right[sides, start] >= stop) & (side_widths > stop - start)
     is_gap = widens.all(axis=0) & (stop - start <= _MAX_OPENING * side_widths.max(axis=0))
 
-    edges = np.zeros(floor.shape, np.int8)
+    edges = np.zeros(floor.shape, np.int32)
     middle = (top + bottom)[is_gap] // 2
-    edges[middle, start[is_gap]], edges[middle, stop[is_gap]] = 1, -1
-    return edges.cumsum(axis=1)[1:-1, 1:-1] > 0
+    widths = (stop - start)[is_gap]
+    edges[middle, start[is_gap]], edges[middle, stop[is_gap]] = widths, -widths
+    return edges.cumsum(axis=1)[1:-1, 1:-1]
 
 
 def _touching(rooms: np.ndarray, doors: np.ndarray) -> np.ndarray:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test benchmark
+
+demo: .venv/demo-installed
+	$(BIN)/gym-options demo
+
+test: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -q -n 2
+
+benchmark: .venv-benchmark/installed
+	.venv-benchmark/bin/python scripts/benchmark.py $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/%-installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# The last three peers ask for pygame and an older Gymnasium, neither of which they need here.
+.venv-benchmark/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-benchmark
+	.venv-benchmark/bin/pip install --quiet --editable ".[benchmark]"
+	.venv-benchmark/bin/pip install --quiet --no-deps gymnax simpleoptions simpleenvs
+	touch $@

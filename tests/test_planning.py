@@ -1,0 +1,273 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from scipy import sparse
+from worlds import corridor, make, random_arrays, random_env, random_wrapped, three_states
+
+from gym_options import (
+    FiniteMDP,
+    FiniteMDPEnv,
+    NoModelError,
+    Option,
+    OptionWrapper,
+    average_reward,
+    evaluate,
+    finite_horizon,
+    hallway_options,
+    lookahead,
+    macro,
+    option_models,
+    policy_iteration,
+    solve,
+    subgoal_option,
+    value_iteration,
+)
+
+PLANNERS = [solve, value_iteration, policy_iteration]
+
+
+def four_rooms(goal, actions):
+    env = make("FourRooms", gamma=0.9, goal=goal)
+    return env if actions == "A" else OptionWrapper(env, hallway_options, primitives="A" in actions)
+
+
+def from_rules(rules, gamma=1):
+    return FiniteMDPEnv(FiniteMDP.from_rules(next(iter(rules)), rules.get), gamma)
+
+
+@pytest.mark.parametrize(
+    ("goal", "actions", "value", "reached"),
+    [
+        ((7, 9), "A", 0.093109, [2, 8, 18, 28]),
+        ((7, 9), "H", 0.092742, [52, 103, 103, 103]),
+        ((9, 9), "A", 0.062541, [4, 12, 19, 25]),
+        ((9, 9), "H", 0.022507, [21, 78, 103, 103]),
+        ((9, 9), "AH", 0.062541, [21, 78, 103, 103]),
+    ],
+)
+def test_four_rooms(goal, actions, value, reached):
+    env = four_rooms(goal, actions)
+    for planner in PLANNERS:
+        assert planner(env).start_value == pytest.approx(value, abs=2e-6)
+    assert (value_iteration(env, sweeps=4).history[1:] > 0).sum(axis=1).tolist() == reached
+
+
+def test_interruption_in_the_model_and_in_the_wrapper():
+    env = four_rooms((9, 9), "H")
+    plan = solve(env)
+    assert evaluate(env, plan, interrupt=True)[0] == pytest.approx(0.030458, abs=1e-6)
+    cut = OptionWrapper(env.env, env.options, primitives=False, interrupt=plan.interrupt)
+    assert evaluate(cut, plan)[0] == pytest.approx(0.030458, abs=1e-6)
+    assert sampled_value(cut, lambda s: plan.predict(s)[0], 2000) == pytest.approx(
+        0.030458, rel=0.12
+    )
+
+
+def sampled_value(env, choose, episodes):
+    total = 0
+    for episode in range(episodes):
+        (state, _), discount, is_over = env.reset(seed=0 if episode == 0 else None), 1, False
+        while not is_over:
+            state, reward, *ended, info = env.step(choose(state))
+            total, discount, is_over = (
+                total + discount * reward,
+                discount * info["discount"],
+                any(ended),
+            )
+    return total / episodes
+
+
+def test_gamma_replaces_a_worlds_but_not_the_wrappers():
+    assert solve(make("FourRooms")).start_value == pytest.approx(0.749416, abs=2e-6)
+    assert solve(make("FourRooms"), gamma=0.9).start_value == pytest.approx(0.062541, abs=2e-6)
+    assert solve(three_states(), gamma=0.5).q[0].tolist() == [0.375, 0.25, 0.25]
+    with pytest.raises(ValueError, match="differs"):
+        solve(three_states(), gamma=0.9)
+
+
+@pytest.mark.parametrize("gamma", [0.0, 0.5, 0.95, 0.9999])
+@pytest.mark.parametrize(("seed", "size"), [(0, 6), (1, 40), (2, 700)])
+def test_planners_agree_with_quantecon_within_their_bound(seed, size, gamma):
+    from quantecon.markov import DiscreteDP
+
+    transitions, rewards = random_arrays(seed, size, successors=1 + seed)
+    env = FiniteMDPEnv(FiniteMDP.from_arrays(transitions, rewards), gamma)
+    exact = DiscreteDP((transitions * rewards).sum(axis=2), transitions, gamma).solve("pi").v
+    slack = 1e-7 * (gamma > 0.99) + 1e-12
+    planners = [solve, policy_iteration] + [value_iteration] * (gamma < 0.99)
+    for plan in [planner(env) for planner in planners]:
+        assert abs(plan.values - exact).max() <= plan.error_bound + slack
+        assert plan.error_bound <= 1e-6
+        assert evaluate(env, plan) == pytest.approx(exact, abs=1e-5)
+    rough = value_iteration(env, sweeps=3)
+    assert abs(rough.values - exact).max() <= rough.error_bound + slack
+
+
+@pytest.mark.parametrize("gamma", [0.8, 1])
+@pytest.mark.parametrize("primitives", [True, False])
+@pytest.mark.parametrize("seed", range(4))
+def test_planners_agree_over_random_options(seed, primitives, gamma):
+    env = random_wrapped(seed, gamma=gamma, primitives=primitives)
+    plans = [planner(env) for planner in PLANNERS]
+    for plan in plans:
+        assert plan.values == pytest.approx(plans[0].values, abs=2e-6)
+        assert evaluate(env, plan) == pytest.approx(plan.values, abs=1e-5)
+        assert plan.q.max(axis=1) == pytest.approx(plan.values, abs=1e-5)
+    flat = solve(env.env).values
+    assert (
+        plans[0].values == pytest.approx(flat, abs=1e-5)
+        if primitives
+        else all(plans[0].values <= flat + 1e-5)
+    )
+    assert all(evaluate(env, plans[0], interrupt=True) >= plans[0].values - 1e-5)
+
+
+@pytest.mark.parametrize("primitives", [True, False])
+def test_evaluate_models_the_replacement_of_unavailable_options(primitives):
+    env, random = random_wrapped(3, primitives=primitives), np.random.default_rng(0)
+    table = random.dirichlet([0.3] * env.action_space.n, 7)
+    exact = env.unwrapped.mdp.initial @ evaluate(env, table)
+    draws = [iter(random.choice(len(row), 60_000, p=row).tolist()) for row in table]
+    assert sampled_value(env, lambda s: next(draws[s]), 5000) == pytest.approx(exact, abs=0.05)
+    assert evaluate(env, lambda s: dict(enumerate(table[s]))) == pytest.approx(evaluate(env, table))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"gamma": 0.5}, {"gamma": 1}, {"gamma": 0.99, "step_reward": -1}, {"gamma": 0.9, "slip": 0.2}],
+)
+def test_a_goal_4000_steps_away_is_reached(settings):
+    env = make("GridWorld", layout=["G" + "." * 4000, "." * 4001, "." * 4000 + "S"], **settings)
+    option = subgoal_option(env, 0)
+    for plan in (solve(env), policy_iteration(env), value_iteration(env, sweeps=5)):
+        state, ended = env.reset(seed=0)[0], [False, False]
+        while not any(ended):
+            state, _, *ended, _ = env.step(plan.predict(state)[0])
+        assert state == 0
+    wrapped = OptionWrapper(env, [option])
+    wrapped.reset(seed=0)
+    assert wrapped.step(4)[0] == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["FourRooms", "FourRoomsOptions", "FourByThree", "WindyGrid", "TaxiOptions"]
+)
+@pytest.mark.parametrize("planner", PLANNERS)
+def test_undiscounted_plans_are_worth_their_own_values(name, planner):
+    env = make(name, gamma=1)
+    plan = planner(env)
+    assert evaluate(env, plan) == pytest.approx(plan.values, abs=2e-6)
+
+
+def test_undiscounted_play_may_rest_for_ever():
+    rules = {"A": {"leave": [(1, "end", -1)], "on": [(1, "B", 0)]}, "B": {"on": [(1, "A", 0)]}}
+    assert solve(from_rules(rules)).values[0] == 0
+    rules = {"A": {"on": [(1, "B", -2)], "stay": [(1, "A", -1)]}, "B": {"stay": [(1, "B", 0)]}}
+    assert solve(from_rules(rules)).values.tolist() == [-2, 0]
+
+
+@pytest.mark.parametrize("planner", PLANNERS)
+def test_unbounded_values_are_refused(planner):
+    for rules in (
+        {"A": {"stay": [(1, "A", 1)], "leave": [(1, "end", 0)]}},
+        {"A": {"stay": [(1, "A", -1)]}},
+        {"A": {"on": [(1, "B", 2)], "leave": [(1, "end", 0)]}, "B": {"on": [(1, "A", -1)]}},
+    ):
+        with pytest.raises(ValueError, match=r"state 0 \('A'\) is unbounded"):
+            planner(from_rules(rules))
+
+
+def test_no_unconverged_answer_is_returned():
+    with pytest.raises(ValueError, match="larger tolerance"):
+        solve(make("TeleportGrid"), tolerance=1e-30)
+    with pytest.raises(ValueError, match="unbounded"):
+        evaluate(corridor(gamma=1, step_reward=-1), np.zeros(10, int))
+
+
+def test_lookahead_and_finite_horizon():
+    rules = {"A": {"now": [(1, "end", 1)], "wait": [(1, "B", 0)]}, "B": {"now": [(1, "end", 5)]}}
+    env = from_rules(rules)
+    assert [lookahead(env, depth).policy[0] for depth in (0, 1)] == [0, 1]
+    assert lookahead(env, 0).q[0].tolist() == [1, 0]
+    plan = finite_horizon(env, 2)
+    assert plan.values[:, 0].tolist() == [0, 1, 5] and plan.start_value == 5
+    assert [plan.predict(0, steps_left=left)[0] for left in (1, 2)] == [0, 1]
+    assert finite_horizon(random_env(0), 90).values[-1] == pytest.approx(
+        solve(random_env(0)).values, abs=1e-5
+    )
+    with pytest.raises(ValueError, match="primitives only"):
+        finite_horizon(three_states(), 2)
+
+
+def test_average_reward_is_per_primitive_step():
+    assert average_reward(make("TeleportGrid")).gain == pytest.approx(10 / 5)
+    assert average_reward(make("DynaMaze")).gain == pytest.approx(1 / 14)
+    strides = OptionWrapper(corridor(10), [macro([1, 1, 3, 1])], primitives=False)
+    assert average_reward(strides).gain == pytest.approx(1 / 17)
+    split = {
+        "A": {"l": [(1, "B", 0)], "r": [(1, "C", 0)]},
+        "B": {"l": [(1, "B", 1)]},
+        "C": {"l": [(1, "C", 2)]},
+    }
+    with pytest.raises(ValueError, match="varies by state"):
+        average_reward(from_rules(split))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_gain_is_the_limit_of_discounted_values(seed):
+    env = FiniteMDPEnv(FiniteMDP.from_arrays(*random_arrays(seed, 12)), gamma=1 - 1e-6)
+    plan = average_reward(env)
+    assert plan.gain == pytest.approx(1e-6 * policy_iteration(env).start_value, abs=1e-5)
+    assert plan.q.max(axis=1) == pytest.approx(plan.values)
+
+
+def test_a_large_well_connected_mdp_is_evaluated_without_factorising():
+    random, size = np.random.default_rng(0), 20_000
+    entries = (
+        np.full(size * 6, 1 / 3),
+        random.integers(size, size=size * 6),
+        np.arange(2 * size + 1) * 3,
+    )
+    mdp = FiniteMDP.from_arrays(sparse.csr_array(entries), random.random((size, 2)))
+    env = FiniteMDPEnv(mdp, gamma=0.999)
+    plan = solve(env)
+    assert evaluate(env, plan) == pytest.approx(plan.values, abs=1e-5)
+    assert policy_iteration(env).values == pytest.approx(plan.values, abs=1e-5)
+
+
+def test_states_with_nothing_to_choose():
+    env = OptionWrapper(corridor(5), [Option(1, {2}, {0, 2})], primitives=False)
+    assert np.isnan(solve(env).values).tolist() == [False, True, False, True, False]
+    with pytest.raises(ValueError, match="no action is available in state 2"):
+        solve(OptionWrapper(corridor(5), [Option(1, {2}, {0})], primitives=False))
+
+
+@pytest.mark.parametrize("call", [*PLANNERS, option_models, average_reward])
+def test_wrappers_that_change_the_problem_are_refused_by_name(call):
+    class Kinder(FiniteMDPEnv):
+        def step(self, action):
+            return 0, 1.0, False, False, {}
+
+    for env, name in [
+        (gym.wrappers.ClipReward(corridor(), 0, 0.5), "ClipReward"),
+        (gym.wrappers.FlattenObservation(make("FourRoomsOptions")), "FlattenObservation"),
+        (Kinder(corridor().unwrapped.mdp), "Kinder.step"),
+    ]:
+        with pytest.raises(NoModelError, match=name):
+            call(env)
+    assert call(gym.wrappers.RecordEpisodeStatistics(corridor()))
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        (np.full((10, 4), 0.3), r"policy\[0\] sums to 1.2"),
+        (np.full(10, 4), r"policy\[0\] is 4"),
+        (np.zeros(3), "shape"),
+        (lambda _: "up", "state 0"),
+        (lambda _, random=np.random.default_rng(0): random.integers(4), "two answers"),  # noqa: B008
+    ],
+)
+def test_bad_policies(policy, message):
+    with pytest.raises(ValueError, match=message):
+        evaluate(corridor(), policy)

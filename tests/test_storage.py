@@ -1,0 +1,167 @@
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from worlds import make, random_env, random_options
+
+import gym_options
+from gym_options import (
+    Option,
+    OptionWrapper,
+    load,
+    louvain_options,
+    macro,
+    save,
+    smdp_q_learning,
+    solve,
+    timeout,
+)
+from gym_options.storage import archive
+
+KEPT = Path(__file__).parent / "saved"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "saved.npz"
+
+
+def test_options_of_every_kind(path):
+    tables = [
+        x for x in random_options(0) if x.name in ("drifting", "sure") or not hasattr(x, "policy")
+    ][:4]
+    mixed = timeout(Option({tables[0]: 0.3, tables[2]: 0.5, 1: 0.2}, 0.5), 5)
+    rooms, game = make("FourRooms", observation="coordinates"), make("TicTacToeOptions")
+    for env, options in [
+        (random_env(0), [*tables, mixed]),
+        (rooms, louvain_options(rooms)),
+        (game.env, game.options),
+    ]:
+        save(path, options, env)
+        before, after = OptionWrapper(env, options), OptionWrapper(env, load(path, env))
+        assert after.action_names == before.action_names
+        assert np.array_equal(solve(after).q, solve(before).q)
+
+
+def test_one_option_for_an_env_with_no_model(path):
+    save(path, macro([0, 2]), "MountainCar-v0")
+    assert load(path, "MountainCar-v0").actions == (0, 2)
+    with pytest.raises(ValueError, match="different world"):
+        load(path, gym.make("CartPole-v1"))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [("solve", ()), ("lookahead", (2,)), ("average_reward", ()), ("value_iteration", ())],
+)
+def test_plans(name, arguments, path):
+    plan = getattr(gym_options, name)(make("FourRoomsOptions"), *arguments)
+    save(path, plan, make("FourRoomsOptions"))
+    loaded = load(path, make("FourRoomsOptions"))
+    assert repr(loaded) == repr(plan) and np.array_equal(loaded.q, plan.q)
+
+
+def test_a_horizon_plan(path):
+    plan = gym_options.finite_horizon(make("DynaMaze"), 20, gamma=0.5)
+    save(path, plan, make("DynaMaze"))
+    assert np.array_equal(load(path, make("DynaMaze")).values, plan.values)
+
+
+@pytest.mark.parametrize(
+    "name", ["smdp_sarsa", "intra_option_q_learning", "smdp_model_learning", "option_critic"]
+)
+def test_a_loaded_run_goes_on_as_the_original_does(name, path):
+    learner = getattr(gym_options, name)
+    env = make("FourRooms" if name == "option_critic" else "FourRoomsOptions")
+    run = learner(env, steps=5000, seed=0)
+    save(path, run, env)
+    one, other = (learner(env, steps=5000, seed=1, resume=x) for x in (run, load(path, env)))
+    assert all(np.array_equal(one.arrays[key], other.arrays[key]) for key in one.arrays)
+    assert np.array_equal(one.episodes.length, other.episodes.length)
+
+
+def test_files_of_format_1_still_open():
+    env = make("FourRoomsOptions", gamma=0.9)
+    options = load(KEPT / "v1-options.npz", env)
+    assert solve(
+        OptionWrapper(env.env, options[:8], primitives=False)
+    ).start_value == pytest.approx(0.022507, abs=1e-6)
+    assert options[8].steps == 3
+    assert load(KEPT / "v1-plan.npz", env).start_value == pytest.approx(0.062541, abs=1e-6)
+    assert smdp_q_learning(env, steps=10, resume=load(KEPT / "v1-run.npz", env)).steps == 2010
+
+
+def test_another_world_is_refused(path):
+    env = make("FourRoomsOptions")
+    save(path, solve(env), env)
+    swapped = OptionWrapper(env.env, env.options[::-1])
+    for other in (
+        env.env,
+        swapped,
+        *(
+            make("FourRoomsOptions", **x)
+            for x in ({"goal": (7, 9)}, {"gamma": 0.5}, {"slip": 0.1}, {"step_reward": -1})
+        ),
+    ):
+        with pytest.raises(ValueError, match="different world"):
+            load(path, other)
+    save(path, env.options, env)
+    assert len(load(path, make("FourRooms", goal=(7, 9)))) == 8
+    with pytest.raises(ValueError, match="different world"):
+        load(path, make("Rooms", rooms=4))
+
+
+def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
+    def fill_the_disk(file, **_):
+        file.write(b"half")
+        raise OSError("full")
+
+    env = make("FourRooms")
+    save(path, macro([1]), env)
+    with pytest.raises(ValueError, match="'mine' cannot be saved"):
+        save(path, Option(lambda _: 0, 1.0, name="mine"), env)
+    with pytest.raises(ValueError, match="not of this env"):
+        save(path, solve(make("DynaMaze")), env)
+    monkeypatch.setattr(np, "savez_compressed", fill_the_disk)
+    with pytest.raises(OSError, match="full"):
+        save(path, macro([2]), env)
+    assert load(path, env).actions == (1,) and list(path.parent.iterdir()) == [path]
+
+
+def test_newer_foreign_and_pickled_files(path, monkeypatch):
+    env = make("FourRooms")
+    with monkeypatch.context() as patch:
+        patch.setattr(archive, "VERSION", 2)
+        save(path, macro([1]), env)
+    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+        load(path, env)
+    for members in (
+        {"values": np.arange(3)},
+        {"header": np.array([{}], object)},
+        {"header": np.frombuffer(json.dumps([]).encode(), np.uint8)},
+    ):
+        np.savez(path, **members)
+        with pytest.raises(ValueError, match="damaged"):
+            load(path, env)
+
+
+def test_a_fuzzed_file_is_right_or_gets_our_own_error(path):
+    env, chance = make("DynaMaze"), random.Random(0)
+    plan = solve(env)
+    save(path, plan, env)
+    whole = path.read_bytes()
+    assert zipfile.is_zipfile(path)
+    for _ in range(2000):
+        content, start = bytearray(whole), chance.randrange(len(whole))
+        content[start : start + chance.choice([1, 1, 2, 50, 9999])] = chance.randbytes(
+            chance.choice([0, 1, 1, 2])
+        )
+        path.write_bytes(content)
+        try:
+            assert np.array_equal(load(path, env).values, plan.values)
+        except ValueError as error:
+            assert "is damaged" in str(error)
