@@ -1,5 +1,6 @@
 from .envs.finite_env import FiniteMDPEnv as FiniteMDPEnv
 from .envs.vector_env import FiniteVectorEnv as FiniteVectorEnv
+from .learning.experiments import Experiment as Experiment
 from .learning.experiments import run_experiment as run_experiment
 from .learning.learners import intra_option_model_learning as intra_option_model_learning
 from .learning.learners import intra_option_q_learning as intra_option_q_learning

@@ -6,6 +6,7 @@ import itertools
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from gym_options.learning.experiments import Experiment
 from gym_options.plots.grid import BLUE, GREEN, INK, ORANGE, RED, SKY, literal
@@ -36,6 +37,7 @@ def plot_curves(
         low = curve.low.clip(min=1) if metric == "length" else curve.low
         ax.fill_between(curve.x, low, curve.high, color=style["color"], alpha=0.2, linewidth=0)
     ax.set(xlabel="episode" if by == "episode" else "primitive steps", ylabel=_LABELS[metric])
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_yscale("log" if metric == "length" else "linear")
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(lines, [literal(name) for name in curves], frameon=False)

@@ -1,0 +1,109 @@
+"""The tabular learners beside simpleoptions, with the same hallway options in the same rooms."""
+
+import tempfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import simpleoptions
+from simpleenvs.envs.discrete_rooms.rooms import DiscreteRoomEnvironment
+
+import gym_options as go
+from benchmarks.timing import alone, best_times, make, race
+
+PEER_STEPS = 20_000
+# simpleenvs numbers its actions up, down, left, right.
+THEIR_ACTIONS = (0, 3, 1, 2)
+
+
+def their_rooms(world):
+    scene = world.scene
+    symbols = np.select([scene.walls, scene.starts, scene.goals], list("#SG"), ".")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "rooms.txt"
+        path.write_text("\n".join(map(" ".join, symbols)))
+        return DiscreteRoomEnvironment(str(path), movement_penalty=0)
+
+
+class Hallway(simpleoptions.BaseOption):
+    def __init__(self, option, world, primitives):
+        states = option.initiation.states.tolist()
+        self.moves = {world.cell_of(s): primitives[THEIR_ACTIONS[option.policy(s)]] for s in states}
+        self.room = {world.cell_of(s) for s in states if not option.termination(s)}
+        self.number = hash(option.name)
+
+    def initiation(self, state):
+        return state in self.moves
+
+    def policy(self, state, test=False):
+        return self.moves[state]
+
+    def termination(self, state):
+        return state not in self.room
+
+    def __hash__(self):
+        return self.number
+
+
+class SmdpOnly(simpleoptions.OptionAgent):
+    def intra_option_learn(self, *_):
+        """Their agent makes both kinds of update. To be fair to it, this one makes one."""
+
+
+def their_learning(agent, env):
+    peer = their_rooms(env.unwrapped)
+    primitives = [simpleoptions.PrimitiveOption(action, peer) for action in range(4)]
+    peer.set_options([*primitives, *(Hallway(x, env.unwrapped, primitives) for x in env.options)])
+
+    def call():
+        agent(peer, epsilon=0.1, gamma=0.99).run_agent(1, PEER_STEPS, verbose_logging=False)
+        return PEER_STEPS
+
+    return call
+
+
+def learning(learner, env, *arguments, steps=2_000_000):
+    return lambda: learner(env, *arguments, steps=steps, seed=0, progress=False).steps
+
+
+def rows():
+    env = make("FourRoomsOptions", slip=0)
+    smdp, both = their_learning(SmdpOnly, env), their_learning(simpleoptions.OptionAgent, env)
+    yield race(
+        "`smdp_q_learning`, a step",
+        learning(go.smdp_q_learning, env),
+        "simpleoptions, SMDP updates only",
+        smdp,
+        None,
+    )
+    yield race(
+        "`smdp_q_learning`, a step", learning(go.smdp_q_learning, env), "simpleoptions", both, 200
+    )
+    yield race(
+        "`intra_option_q_learning`",
+        learning(go.intra_option_q_learning, env),
+        "simpleoptions",
+        both,
+        100,
+    )
+    others = {
+        "`smdp_q_learning` with slips": learning(go.smdp_q_learning, make("FourRoomsOptions")),
+        "`smdp_sarsa`": learning(go.smdp_sarsa, env),
+        "`smdp_model_learning`": learning(go.smdp_model_learning, env),
+        "`intra_option_model_learning`": learning(go.intra_option_model_learning, env),
+        "`subgoal_learning`, 8 subgoals": learning(go.subgoal_learning, env, env.options),
+        "`option_critic`": learning(go.option_critic, env.env),
+        "`smdp_q_learning` with no model": learning(
+            go.smdp_q_learning,
+            go.OptionWrapper(gym.wrappers.TransformReward(env.env, float), env.options),
+            steps=PEER_STEPS,
+        ),
+    }
+    for name, ours in others.items():
+        yield race(name, ours, "simpleoptions", both)
+    study = make("FourRoomsOptions"), [go.smdp_q_learning, go.intra_option_q_learning]
+    yield alone(
+        "`run_experiment`, 2 learners × 30 seeds × 1,000 episodes",
+        *best_times(lambda: go.run_experiment(*study, episodes=1000)),
+        1,
+    )

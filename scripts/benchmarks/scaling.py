@@ -1,0 +1,91 @@
+"""Time and memory on room grids of one size and of ten times that. Needs Linux."""
+
+import multiprocessing
+import re
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import gym_options as go
+from benchmarks.timing import duration, rooms
+
+HEADER = "\n| Call | States | Time | Memory | Time at 10× | Memory at 10× |\n|" + " --- |" * 6
+
+
+def on(function, *arguments, options=False, **settings):
+    def prepare(size):
+        env = go.OptionWrapper(rooms(size), go.hallway_options) if options else rooms(size)
+        return partial(function, env, *arguments, **settings)
+
+    return prepare
+
+
+def saved_and_loaded(env):
+    with tempfile.TemporaryDirectory() as folder:
+        go.save(Path(folder) / "options.npz", env.options, env)
+        go.load(Path(folder) / "options.npz", env)
+
+
+def vector_steps(env):
+    envs = go.FiniteVectorEnv(env, 64)
+    envs.reset(seed=0)
+    for _ in range(100):
+        envs.step(np.ones(64, int))
+
+
+CASES = {
+    "`gym.make`": (100_000, lambda size: partial(rooms, size)),
+    "`solve`": (100_000, on(go.solve)),
+    "`solve` at γ = 1": (
+        10_000,
+        lambda size: partial(go.solve, rooms(size, gamma=1, step_reward=-1)),
+    ),
+    "`solve` with hallway options": (10_000, on(go.solve, options=True)),
+    "`value_iteration`": (10_000, on(go.value_iteration)),
+    "`policy_iteration`": (10_000, on(go.policy_iteration)),
+    "`average_reward`": (10_000, on(go.average_reward)),
+    "`finite_horizon`, 100": (10_000, on(go.finite_horizon, 100)),
+    "`hallway_options`": (10_000, on(go.hallway_options)),
+    "`option_models`": (10_000, on(go.option_models, options=True)),
+    "`check_options`": (10_000, on(go.check_options, options=True)),
+    "`save` and `load` of options": (10_000, on(saved_and_loaded, options=True)),
+    "`FiniteVectorEnv`, 100 steps": (10_000, on(vector_steps, options=True)),
+    "`intra_option_q_learning`, 10⁶ steps": (
+        10_000,
+        on(go.intra_option_q_learning, options=True, steps=1e6),
+    ),
+    "`eigenoptions`, 8": (10_000, on(go.eigenoptions, 8)),
+    "`covering_options`, 8": (10_000, on(go.covering_options, 8)),
+    "`louvain_options`": (3000, on(go.louvain_options)),
+    "`betweenness_options`": (1000, on(go.betweenness_options)),
+    "`diffusion_time`": (1000, on(go.diffusion_time)),
+}
+
+
+def megabytes(name):
+    return int(re.search(rf"{name}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def measure(name, size):
+    prepare = CASES[name][1]
+    prepare(400)()
+    call = prepare(size)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+    before, start = megabytes("VmRSS"), time.perf_counter()
+    call()
+    seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
+    return duration(seconds), f"+{peak - before:.0f} MB" + f" (peak {peak:.0f})" * (size >= 10**6)
+
+
+def rows():
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for name, (size, _) in CASES.items():
+            yield (
+                name,
+                f"{size:,}",
+                *pool.apply(measure, (name, size)),
+                *pool.apply(measure, (name, 10 * size)),
+            )

@@ -1,0 +1,23 @@
+"""Train PPO to play X against a random opponent, with tactical options."""
+
+import gymnasium as gym
+
+from gym_options import evaluate, solve
+from gym_options.sb3 import PPO, make_vec_env
+
+WORLD = "gym_options/TicTacToeOptions-v0"
+
+model = PPO(
+    "MlpPolicy",
+    make_vec_env(WORLD, 64),
+    n_steps=32,
+    batch_size=512,
+    n_epochs=4,
+    learning_rate=3e-3,
+    seed=0,
+)
+model.learn(200_000)
+
+env = gym.make(WORLD)
+score = env.unwrapped.mdp.initial @ evaluate(env, model)
+print(f"score {score:.4f}, optimum {solve(env).start_value:.4f}")
