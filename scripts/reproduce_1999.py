@@ -50,7 +50,7 @@ def planning(folder):
     yield (
         "Planning",
         "Options plan room by room, primitives cell by cell",
-        f"After 2 sweeps to goal 1, {reached[1]} states have a value with H and {reached[0]} with A",
+        f"2 sweeps to goal 1 reach {reached[1]} states with H and {reached[0]} with A",
     )
 
 
@@ -163,7 +163,7 @@ def value_learning(folder):
     yield (
         "Value learning",
         "Intra-option learning finds the options' values off-policy",
-        f"Error after {marks[4]:,} random steps: {ours}; it ends at {means['intra-option'][-1]:.3f}",
+        f"Error after {marks[4]:,} steps: {ours}; it ends at {means['intra-option'][-1]:.3f}",
     )
 
 

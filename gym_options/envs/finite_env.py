@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_options.mdp import FiniteMDP
+from gym_options.mdp.ragged import row_views
 from gym_options.options import Option
 from gym_options.options.starts import StartIndex
 from gym_options.rendering.scenes import Moment, Painter
@@ -32,6 +33,9 @@ class FiniteMDPEnv(gym.Env):
     """
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 8}  # noqa: RUF012
+
+    #: Whether outcomes come from `_live_outcome`, because the model does not hold for long.
+    can_change = False
 
     def __init__(self, mdp: FiniteMDP, gamma: float = 0.99, render_mode: str | None = None) -> None:
         if not isinstance(mdp, FiniteMDP):
@@ -55,10 +59,12 @@ class FiniteMDPEnv(gym.Env):
         self._is_bare = (
             self.allows_every_action and mdp.observations.is_index and not mdp.reward_noise
         )
-        self._masks = mdp.available.view(np.int8)
+        self._masks = row_views(mdp.available.view(np.int8))
+        self._every_action = np.ones(mdp.n_actions, np.int8)
         # Indexing a memoryview gives Python numbers, several times faster than an array does.
         arrays = mdp.offsets, mdp.cumulative, *mdp.outcomes[1:]
         self._tables: tuple[Any, ...] = tuple(array.data for array in arrays)
+        self._available: Any = mdp.available.data
         self._starts: tuple[Any, ...] = tuple(array.data for array in mdp.starts)
 
     @property
@@ -91,7 +97,7 @@ class FiniteMDPEnv(gym.Env):
 
     def agent_terms(self) -> Terms:
         inner = None if self.allows_every_action else self.action_mask
-        rule = MaskRule(tuple(range(self.nA)), inner, StartIndex([Option(0, 1.0)] * self.nA))
+        rule = MaskRule(tuple(range(self.nA)), inner, StartIndex([Option(0, 1.0)] * self.nA, None))
         return Terms(self.gamma, False, inner is not None, rule, str(self))
 
     def reset(
@@ -146,24 +152,25 @@ class FiniteMDPEnv(gym.Env):
         if self._is_bare and self.render_mode is None:
             self.s = state = next_states[outcome]
             return state, rewards[outcome], ends[outcome], False, {}
-        return self._enter(action, next_states[outcome], rewards[outcome], ends[outcome])
-
-    def _enter(self, action: int, state: int, reward: float, terminated: bool) -> StepResult:
-        mdp, info = self._mdp, {}
-        if mdp.reward_noise and not mdp.terminal[self.s]:
+        if self.can_change:
+            state, reward, terminated = self._live_outcome(action)
+        else:
+            state, reward, terminated = next_states[outcome], rewards[outcome], ends[outcome]
+        mdp, before = self._mdp, self.s
+        if mdp.reward_noise and not mdp.terminal[before]:
             reward += mdp.reward_noise * self.np_random.standard_normal()
-        if not self.allows_every_action:
-            info = {
-                "action_mask": self._masks[state].copy(),
-                "illegal_move": not self._masks.item(self.s, action),
-            }
-            if terminated:
-                info["action_mask"].fill(1)
         self.s = state
         if self.render_mode is not None:
             self.view.add_step(str(mdp.action_names[action]), reward, state)
             self._present()
-        return mdp.observations.of(state), reward, terminated, False, info
+        if self.allows_every_action:
+            return self.observations.of(state), reward, terminated, False, {}
+        mask = self._every_action if terminated else self._masks[state]
+        info = {"action_mask": mask.copy(), "illegal_move": not self._available[before, action]}
+        return self.observations.of(state), reward, terminated, False, info
+
+    def _live_outcome(self, action: int) -> tuple[int, float, bool]:
+        raise NotImplementedError
 
     def _current_state(self) -> int:
         if self.s is None:
@@ -226,7 +233,7 @@ class FiniteMDPEnv(gym.Env):
         return self._mdp.describe(moment.state)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_tables": (), "_starts": (), "_masks": None}
+        return {**vars(self), "_tables": (), "_starts": (), "_masks": None, "_available": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

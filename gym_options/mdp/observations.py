@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gym_options.mdp.ragged import row_views
 from gym_options.validation import as_index
 
 MAX_NUMBERED = 10_000_000
@@ -55,7 +56,10 @@ class ListedObservations(Observations):
 
     def __init__(self, rows: np.ndarray, space: spaces.Space) -> None:
         super().__init__(len(rows))
-        self._rows, self._space = rows, space
+        self._rows, self._views, self._space = rows, row_views(rows), space
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ListedObservations, (self._rows, self._space)
 
     @cached_property
     def identity(self) -> Hashable:
@@ -66,7 +70,7 @@ class ListedObservations(Observations):
         return deepcopy(self._space)
 
     def of(self, state: int) -> np.ndarray:
-        return self._rows[state].copy()
+        return self._views[state].copy()
 
     def of_many(self, states: np.ndarray) -> np.ndarray:
         return self._rows.take(states, axis=0)

@@ -48,7 +48,7 @@ def unroll(
     if isinstance(option, Macro):
         starts = states_where(option.initiation, observations)
         return open_loop(option, observations.n_states, starts)
-    if option.is_tabular:
+    if option.is_data and not option.children:
         parts = option.policy, option.termination, option.initiation
         if all(is_data(part, observations) for part in parts):
             return _from_tables(option, observations)

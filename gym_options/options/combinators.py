@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Generator, Iterable
+from functools import cached_property
 from typing import Any
 
 from gymnasium import spaces
@@ -60,7 +61,7 @@ class _Remembering(Option):
             return self.children[0].can_start(observation)
         return bool(self.initiation(observation))
 
-    @property
+    @cached_property
     def starts_by_initiation_alone(self) -> bool:
         return not self.children or self.children[0].starts_by_initiation_alone
 
@@ -156,7 +157,7 @@ class Script(_Remembering):
         if not callable(function):
             raise ValueError(f"scripted() takes a generator function, not {function!r}")
         self._define(name or getattr(function, "__name__", "script"), initiation, None, model, ())
-        vars(self).update(function=function)
+        vars(self).update(function=function, is_data=False)
 
     def begin(self, observation: Any) -> Moves:
         script = self.function(observation)

@@ -9,6 +9,7 @@ remembers nothing, and would move as if it began here.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ Arrival = tuple[float, Moves]
 
 STOP: Arrival = (1.0, ())
 MAX_NESTING = 100
-_MAX_REMEMBERED = 100_000
+_DATA = (Constant, Membership, Table)
 
 
 class OptionError(ValueError):
@@ -61,8 +62,8 @@ class Option:
     model: Any
     children: tuple[Option, ...]
     depth: int
-    is_tabular: bool
-    _arrivals: dict[int, Arrival]
+    #: Whether it holds no function or script, at any depth.
+    is_data: bool
 
     def __init__(
         self,
@@ -79,12 +80,8 @@ class Option:
         children = tuple(x for x in _listed_choices(policy) if isinstance(x, Option))
         termination = as_chance(f"the termination of {name!r}", termination)
         self._define(name, initiation, subgoal, model, children)
-        parts = policy, termination, self.initiation
-        vars(self).update(
-            policy=policy,
-            termination=termination,
-            is_tabular=not children and all(isinstance(x, (Table, Constant)) for x in parts),
-        )
+        is_data = self.is_data and isinstance(policy, _DATA) and isinstance(termination, _DATA)
+        vars(self).update(policy=policy, termination=termination, is_data=is_data)
 
     def _define(
         self, name: str, initiation: Any, subgoal: Any, model: Any, children: tuple[Option, ...]
@@ -103,8 +100,7 @@ class Option:
             model=model,
             children=children,
             depth=depth,
-            is_tabular=False,
-            _arrivals={},
+            is_data=all(child.is_data for child in children) and isinstance(initiation, _DATA),
         )
 
     def can_start(self, observation: Any) -> bool:
@@ -113,12 +109,14 @@ class Option:
         if self.starts_by_initiation_alone:
             return True
         choice = self.policy(observation)
+        if type(choice) is int:
+            return True
         choices = [x for x, p in choice.items() if p != 0] if _is_mapping(choice) else [choice]
         return not choices or any(
             not isinstance(x, Option) or x.can_start(observation) for x in choices
         )
 
-    @property
+    @cached_property
     def starts_by_initiation_alone(self) -> bool:
         """False if it may pick a child, since a parent starts only where one of those can."""
         return not self.children and (
@@ -126,10 +124,6 @@ class Option:
         )
 
     def begin(self, observation: Any) -> Moves:
-        if self.is_tabular and type(observation) is int:
-            known = self._arrivals.get(observation)
-            if known is not None and known[1]:
-                return known[1]
         choice = self.policy(observation)
         if type(choice) is int or not (isinstance(choice, Option) or _is_mapping(choice)):
             return ((1.0, choice, None),)
@@ -149,18 +143,8 @@ class Option:
         if memory is not None:
             child, its_memory = memory
             stop, moves = child.resume(observation, its_memory)
-            going_on = tagged(moves, child)
-            return hand_over(stop, going_on, self._arrive(observation)) if stop else (0.0, going_on)
-        if not self.is_tabular or type(observation) is not int:
-            return self._arrive(observation)
-        arrival = self._arrivals.get(observation)
-        if arrival is None:
-            if len(self._arrivals) >= _MAX_REMEMBERED:
-                self._arrivals.clear()
-            arrival = self._arrivals[observation] = self._arrive(observation)
-        return arrival
-
-    def _arrive(self, observation: Any) -> Arrival:
+            moves = tagged(moves, child)
+            return hand_over(stop, moves, self.resume(observation, None)) if stop else (0.0, moves)
         stop = self.termination(observation)
         if type(stop) not in (bool, float) or not 0 <= stop <= 1:
             stop = self._probability("termination", stop, observation)
@@ -248,9 +232,6 @@ class Option:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Option:
         return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_arrivals": {}}
 
     def __repr__(self) -> str:
         return f"Option({self.name!r})"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from collections.abc import Set as AbstractSet
 from typing import Any
@@ -52,7 +53,7 @@ class Table:
         else:
             row = self.observations.state_of(observation)
         if self.states is not None:
-            state, row = row, int(self.states.searchsorted(np.int32(row)))
+            state, row = row, bisect_left(self.states.data, row)
             if row == len(self.states) or self.states.item(row) != state:
                 return self.default
         if self.values.ndim == 2:

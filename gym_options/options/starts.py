@@ -9,71 +9,72 @@ import numpy as np
 
 from gym_options.mdp.observations import Observations
 from gym_options.options.option import Option
-from gym_options.options.parts import Constant, Table
+from gym_options.options.parts import Constant, Table, states_where
 
 _MAX_REMEMBERED_BYTES = 16_000_000
-_ARRAY_OVERHEAD = 200
+_ENTRY_OVERHEAD = 300
 
 
 class StartIndex:
     """Initiation tables are indexed by state, so a mask costs little however many there are."""
 
-    def __init__(self, options: Sequence[Option]) -> None:
-        self._fixed = np.zeros(len(options), np.int8)
-        self._asked: list[tuple[int, Option]] = []
-        self._observations: Observations | None = None
+    def __init__(self, options: Sequence[Option], observations: Observations | None) -> None:
+        self._options = options
+        self._observations: Any = observations
+        self._allowed = np.zeros(len(options), np.int8)
+        #: Which options must still be asked where they are allowed: once for a state, or each time.
+        self._ask_once, self._ask_always = np.zeros((2, len(options)), bool)
         states, actions = [np.arange(0)], [np.arange(0)]
         for action, option in enumerate(options):
-            part = option.initiation if option.starts_by_initiation_alone else None
+            part, is_settled = option.initiation, option.starts_by_initiation_alone
             if isinstance(part, Constant):
-                self._fixed[action] = bool(part.value)
-            elif isinstance(part, Table) and not part.default and self._shares(part, len(states)):
-                rows = np.flatnonzero(part.values)
-                states.append(rows if part.states is None else part.states[rows])
-                actions.append(np.full(len(rows), action, np.int32))
+                self._allowed[action] = bool(part.value)
+            elif isinstance(part, Table) and observations and part.is_numbered_like(observations):
+                states.append(states_where(part, observations))
+                actions.append(np.full(len(states[-1]), action, np.int32))
             else:
-                self._asked.append((action, option))
-        self._has_tables = len(states) > 1
+                self._allowed[action], is_settled = 1, False
+            is_fixed = option.is_data and observations is not None
+            (self._ask_once if is_fixed else self._ask_always)[action] = not is_settled
+        self._varies = len(states) > 1 or bool(self._ask_once.any())
         order = np.argsort(np.concatenate(states), kind="stable")
         self._states, self._actions = np.concatenate(states)[order], np.concatenate(actions)[order]
-        self._masks: dict[int, np.ndarray] = {}
-
-    def _shares(self, table: Table, position: int) -> bool:
-        """Whether a table numbers states as the index does. The first table decides how."""
-        own = table.observations
-        own = None if own is None or own.is_index else own
-        if position == 1:
-            self._observations = own
-        if own is None or self._observations is None:
-            return own is self._observations
-        return own.identity == self._observations.identity
+        self._everywhere = self._entry(self._allowed)
+        self._known: dict[int, tuple[np.ndarray, list[int]]] = {}
 
     @property
     def is_constant(self) -> bool:
-        return not self._has_tables and not self._asked
+        return not self._varies and not self._everywhere[1]
 
     def mask(self, observation: Any) -> np.ndarray:
         """An int8 array that the caller must not change."""
-        mask = self._fixed
-        if self._has_tables:
-            observations = self._observations
-            state = int(observation) if observations is None else observations.state_of(observation)
-            known = self._masks.get(state)
-            mask = self._look_up(state) if known is None else known
-        if self._asked:
+        mask, asked = self._everywhere
+        if self._varies:
+            state = (
+                observation
+                if type(observation) is int
+                else self._observations.state_of(observation)
+            )
+            mask, asked = self._known.get(state) or self._look_up(state, observation)
+        if asked:
             mask = mask.copy()
-            for action, option in self._asked:
-                mask[action] = option.can_start(observation)
+            for action in asked:
+                mask[action] = self._options[action].can_start(observation)
         return mask
 
-    def _look_up(self, state: int) -> np.ndarray:
-        if len(self._masks) * (len(self._fixed) + _ARRAY_OVERHEAD) > _MAX_REMEMBERED_BYTES:
-            self._masks.clear()
+    def _entry(self, mask: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        return mask, (self._ask_always & mask.view(bool)).nonzero()[0].tolist()
+
+    def _look_up(self, state: int, observation: Any) -> tuple[np.ndarray, list[int]]:
+        if len(self._known) * (len(self._options) + _ENTRY_OVERHEAD) > _MAX_REMEMBERED_BYTES:
+            self._known.clear()
         start, stop = self._states.searchsorted((state, state + 1)).tolist()
-        mask = self._fixed.copy()
+        mask = self._allowed.copy()
         mask[self._actions[start:stop]] = 1
-        self._masks[state] = mask
-        return mask
+        for action in (self._ask_once & mask.view(bool)).nonzero()[0].tolist():
+            mask[action] = self._options[action].can_start(observation)
+        self._known[state] = entry = self._entry(mask)
+        return entry
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_masks": {}}
+        return {**vars(self), "_known": {}}

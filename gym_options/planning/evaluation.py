@@ -74,7 +74,8 @@ def _values(task: Task, policy: Any) -> tuple[np.ndarray, Weights]:
     reward, ends = (chosen @ rows.reward) * ~undefined, chosen @ rows.ends + undefined
     if task.gamma < 1 and mdp.n_states > _MAX_FACTORED:
         states = np.arange(mdp.n_states)
-        chain = Rows(states, states, reward, np.ones(len(states)), ends, transition)
+        duration = np.full(len(states), 1.0 if smdp.has_only_primitives else np.nan)
+        chain = Rows(states, states, reward, duration, ends, transition)
         values = optimise(Smdp(chain, task.gamma), tolerance=1e-300).values
     else:
         values = policy_values(transition, reward, ends, task.gamma, mdp.describe)

@@ -9,10 +9,11 @@ import gymnasium as gym
 import numpy as np
 
 from gym_options.planning.agent import look_up
+from gym_options.planning.iteration import rounding_error
 from gym_options.planning.plan import actions_of
 from gym_options.planning.progress import toward_goals
 from gym_options.planning.smdp import smdp_of
-from gym_options.planning.solvers import rounding_error
+from gym_options.planning.sweeps import improve
 from gym_options.validation import as_count, as_index
 from gym_options.wrappers.task import Task, read_task
 
@@ -56,11 +57,14 @@ def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = No
     smdp = smdp_of(task)
     preferred = toward_goals(smdp).choice
     values = np.zeros((horizon + 1, smdp.n_states))
-    policy = np.tile(actions_of(smdp, preferred).astype(np.int32), (horizon + 1, 1))
+    policy, actions = (
+        np.empty(values.shape, np.int32),
+        actions_of(smdp, slice(None)).astype(np.int32),
+    )
+    policy[0], tie = actions[preferred], rounding_error(smdp, 1.0)
     for left in range(1, horizon + 1):
-        row_values = smdp.backup(values[left - 1])
-        values[left] = smdp.best(row_values)
-        slack = rounding_error(smdp, 1.0) * abs(values[left])
-        policy[left] = actions_of(smdp, smdp.improved(preferred, row_values, slack))
+        choice = preferred.copy()
+        improve(smdp.arrays, values[left - 1], values[left], choice, tie, np.inf)
+        policy[left] = actions.take(choice)
     values[:, smdp.is_undefined] = np.nan
     return HorizonPlan(task, values, policy)

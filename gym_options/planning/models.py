@@ -158,10 +158,12 @@ def _supplied_rows(task: Task, action: int, option: Option) -> Rows:
     )
     mass = transition.sum(axis=1)
     require((transition.data >= 0).all() and (mass <= task.gamma + 1e-9).all(), "be discounted")
-    index, live = StartIndex([option]), np.flatnonzero(~mdp.terminal).tolist()
+    index, live = StartIndex([option], mdp.observations), np.flatnonzero(~mdp.terminal).tolist()
     wanted = [state for state in live if index.mask(mdp.observations.of(state))[0]]
     require(np.isin(wanted, states).all(), "cover every state where the option can start")
-    ends = np.where((task.gamma == 1) & (mass < 1 - 1e-9), 1 - mass, 0)
+    # The chance of ending follows from the mass only where the discount is known for sure.
+    is_known = (task.gamma == 1) | (duration == 1)
+    ends = np.where(is_known & (mass < task.gamma - 1e-9), 1 - mass / (task.gamma or 1), 0)
     rows = Rows(states, np.full(len(states), action), reward, duration, ends, transition)
     ordered, first = np.unique(states, return_index=True)
     return rows.take(first[np.isin(ordered, wanted)])

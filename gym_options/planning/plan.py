@@ -10,6 +10,7 @@ import numpy as np
 from gym_options.planning.agent import TableAgent
 from gym_options.planning.evaluation import interruption_of
 from gym_options.planning.interruption import InterruptRule
+from gym_options.planning.iteration import synchronous_sweeps
 from gym_options.planning.smdp import Smdp, smdp_of
 from gym_options.wrappers.task import Task
 
@@ -66,8 +67,8 @@ class Plan(TableAgent):
             raise ValueError("only a plan of value_iteration or lookahead has a history")
         smdp = smdp_of(self.task)
         history = np.zeros((self.iterations + 1, smdp.n_states))
-        for sweep in range(self.iterations):
-            history[sweep + 1] = smdp.best(smdp.backup(history[sweep]))
+        for row, (values, _, _) in zip(history[1:], synchronous_sweeps(smdp), strict=False):
+            row[:] = values
         history[:, smdp.is_undefined] = np.nan
         return history
 
@@ -94,5 +95,5 @@ def swept(plan: Plan, **changes: object) -> Plan:
     return replace(plan, is_swept=True, **changes)  # type: ignore[arg-type]
 
 
-def actions_of(smdp: Smdp, choice: np.ndarray) -> np.ndarray:
+def actions_of(smdp: Smdp, choice: np.ndarray | slice) -> np.ndarray:
     return np.maximum(smdp.rows.action[choice], 0).astype(np.int64)

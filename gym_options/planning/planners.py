@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
+
 import gymnasium as gym
 import numpy as np
 
+from gym_options.planning.iteration import residual_bound, synchronous_sweeps
 from gym_options.planning.plan import Plan, plan_of, swept
 from gym_options.planning.progress import greedy
 from gym_options.planning.smdp import Smdp, smdp_of
-from gym_options.planning.solvers import (
-    iterate_policies,
-    optimise,
-    residual_bound,
-    rounding_error,
-)
+from gym_options.planning.solvers import iterate_policies, optimise
 from gym_options.validation import as_count, as_number
 from gym_options.wrappers.task import Task, read_task
 
@@ -53,15 +51,14 @@ def value_iteration(
 
     # At γ = 1 small changes prove nothing, so the sweeps are measured against the optimum.
     exact = optimise(smdp, tolerance, task.mdp.describe) if task.gamma == 1 else None
-    values = checkpoint = np.zeros(smdp.n_states)
-    for count in range(1, MAX_SWEEPS):
-        before, values = values, smdp.best(smdp.backup(values))
-        change, floor = abs(values - before).max(), rounding_error(smdp, abs(values).max())
+    checkpoint = np.zeros(smdp.n_states)
+    for count, (values, change, floor) in enumerate(synchronous_sweeps(smdp), 1):
         if exact is None:
             bound = (task.gamma * change + floor) / (1 - task.gamma)
         else:
             bound = abs(values - exact.values).max() + exact.error_bound
-        if bound <= tolerance or change <= floor or np.array_equal(values, checkpoint):
+        is_cycling = exact is not None and np.array_equal(values, checkpoint)
+        if bound <= tolerance or change <= floor or is_cycling or count == MAX_SWEEPS:
             break
         checkpoint = values if count & (count - 1) == 0 else checkpoint
     if exact is not None and bound > tolerance:
@@ -83,9 +80,9 @@ def lookahead(env: gym.Env | str, depth: int, *, gamma: float | None = None) -> 
 
 def _sweep(smdp: Smdp, count: int) -> np.ndarray:
     values = np.zeros(smdp.n_states)
-    for _ in range(count):
-        before, values = values, smdp.best(smdp.backup(values))
-        if np.array_equal(before, values):
+    for swept_values, change, _ in itertools.islice(synchronous_sweeps(smdp), count):
+        values = swept_values
+        if change == 0:
             break
     return values
 

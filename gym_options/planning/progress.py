@@ -5,7 +5,9 @@ Values cannot tell such choices apart at γ = 1, or where the goal is so far tha
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -17,13 +19,18 @@ _TIE = 1e-11
 _MAX_SETBACK = 3
 
 
-class Progress(NamedTuple):
+@dataclass
+class Progress:
     #: The states, nearest to a goal first.
     order: np.ndarray
-    #: For each state, a row.
-    choice: np.ndarray
     #: For each state, the fewest decisions to a goal, or -1.
     distance: np.ndarray
+    _choose: Callable[[], np.ndarray]
+
+    @cached_property
+    def choice(self) -> np.ndarray:
+        """For each state, a row."""
+        return self._choose()
 
 
 def goal_ranks(smdp: Smdp) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +41,10 @@ def goal_ranks(smdp: Smdp) -> tuple[np.ndarray, np.ndarray]:
         ranks = (rows.ends > 0).astype(np.int8) + (ending & (rows.reward > 0))
         return ranks, rows.reward / rows.duration + rows.ends
     # What a row would be worth if it could be repeated for ever, so that durations cancel out.
-    rate = rows.reward / np.maximum(1 - rows.transition @ np.ones(smdp.n_states), 1 - smdp.gamma)
+    if smdp.has_only_primitives:
+        rate = rows.reward / (1 - smdp.gamma + smdp.gamma * rows.ends)
+    else:
+        rate = rows.reward / np.maximum(1 - rows.transition.sum(axis=1), 1 - smdp.gamma)
     sample = np.sort(rate[:: len(rate) // 1009 | 1])
     usual = sample[len(sample) // 2]
     return np.where(rate > usual + 1e-6 * abs(usual), np.int8(2), rows.ends > 0), rate
@@ -50,7 +60,9 @@ def toward_goals(
         ranks[~usable] = -1
     order, distance, rank = _search_backward(smdp.arrays, ranks)
     ends = np.require(smdp.rows.ends, float, ["C", "W"])
-    return Progress(order, _choose(smdp.arrays, ranks, merit, ends, distance, rank), distance)
+    return Progress(
+        order, distance, partial(_choose, smdp.arrays, ranks, merit, ends, distance, rank)
+    )
 
 
 def greedy(smdp: Smdp, row_values: np.ndarray) -> np.ndarray:

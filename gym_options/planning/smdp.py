@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -49,6 +49,10 @@ class Smdp:
         reward = np.require(self.rows.reward, float, ["C", "W"])
         return Arrays(self.first.astype(np.uint32), reward, indptr, indices, matrix.data)
 
+    @cached_property
+    def has_only_primitives(self) -> bool:
+        return bool((self.rows.duration == 1).all())
+
     def backup(self, values: np.ndarray) -> np.ndarray:
         """The value of each row, followed by `values`."""
         return self.rows.reward + self.rows.transition @ values
@@ -61,7 +65,7 @@ class Smdp:
         tops = np.flatnonzero(row_values == self.best(row_values)[self.rows.state])
         return tops[tops.searchsorted(self.first[:-1])]
 
-    def improved(self, choice: np.ndarray, row_values: np.ndarray, slack: Any) -> np.ndarray:
+    def improved(self, choice: np.ndarray, row_values: np.ndarray, slack: float) -> np.ndarray:
         """Change a choice only where another row is better by more than `slack`."""
         best = self.argbest(row_values)
         return np.where(row_values[best] > row_values[choice] + slack, best, choice)

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
 
 from gym_options.mdp.graphs import closed_classes
-from gym_options.planning import sweeps
+from gym_options.planning.iteration import (
+    Solution,
+    mixing_rounds,
+    outward_rounds,
+    residual_bound,
+    rounding_error,
+)
 from gym_options.planning.linear import LinearSolver, without_rows
 from gym_options.planning.progress import Progress, goal_ranks, toward_goals
-from gym_options.planning.smdp import Arrays, Smdp
+from gym_options.planning.smdp import Smdp
 
 MAX_ROUNDS = 10_000
-_SWEEPS_A_ROUND = 30
+# No state is more decisions than this from a reward in a world that may be well mixed.
 _SHALLOW = 12
-_TIE = 1e-11
-_ROUNDOFF = 2.0**-53
 
 Describe = Callable[[int], str]
-
-
-class Solution(NamedTuple):
-    values: np.ndarray
-    #: For each state, a row.
-    choice: np.ndarray
-    error_bound: float
-    iterations: int
 
 
 def optimise(
@@ -43,82 +39,18 @@ def optimise(
     """
     if smdp.gamma == 1:
         return iterate_policies(smdp, describe, head_start=True)
-    for reached in _rounds(smdp, toward_goals(smdp, ranks=goals), tolerance):
+    progress = toward_goals(smdp, ranks=goals)
+    rounds = outward_rounds(smdp, progress, tolerance)
+    if (
+        smdp.has_only_primitives
+        and not smdp.rows.ends.any()
+        and progress.distance.max() <= _SHALLOW
+    ):
+        rounds = itertools.chain(mixing_rounds(smdp, tolerance), rounds)
+    for reached in itertools.islice(rounds, MAX_ROUNDS):
         if reached.error_bound <= max(tolerance, 3 * reached.rounding):
             return reached.solution()
     raise RuntimeError(f"the values did not converge in {MAX_ROUNDS:,} rounds")
-
-
-def rounding_error(smdp: Smdp, largest_value: float) -> float:
-    """What rounding can add to one backup."""
-    length = smdp.rows.transition.nnz / len(smdp.rows.state)
-    return (3 + length**0.5) * _ROUNDOFF * largest_value
-
-
-def residual_bound(smdp: Smdp, values: np.ndarray) -> float:
-    """A bound on the distance from the optimal values. At γ = 1, just the Bellman residual."""
-    residual = abs(smdp.best(smdp.backup(values)) - values).max()
-    residual += rounding_error(smdp, abs(values).max())
-    return float(residual / (1 - smdp.gamma) if smdp.gamma < 1 else residual)
-
-
-class _Round(NamedTuple):
-    error_bound: float
-    rounding: float
-    solution: Callable[[], Solution]
-
-
-def _rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator[_Round]:
-    """Modified policy iteration, in place and outward from the goal. Yields each improvement."""
-    order, size, gamma = progress.order, smdp.n_states, smdp.gamma
-    # In a shallow world no order is better than another, and it may well be well mixed.
-    is_mixed, last_change = gamma < 1 and progress.distance.max() <= _SHALLOW, np.inf
-    if is_mixed:
-        order, ordered = np.arange(size), smdp.arrays
-    else:
-        ordered = Arrays(*sweeps.renumber(smdp.arrays, order))
-    shift = ordered.first[:-1] - smdp.first[order]
-    choice = progress.choice[order] + shift
-    values = sweeps.first_guess(ordered, choice)
-    room = (
-        np.empty(size + 1, np.uint32),
-        np.empty_like(ordered.indices),
-        np.empty_like(ordered.data),
-    )
-    policy = Arrays(ordered.first, np.empty(size), *room)
-
-    horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
-    enough = tolerance / horizon / 4
-    # Sweeps get about the time that a factorisation would take, which grows with a world's width.
-    width = min(size / (progress.distance.max() + 2), size**0.5)
-    patience, interval = 12 + int(width / 4), 1 + int(width / 30)
-
-    def solution() -> Solution:
-        by_state, rows = np.empty(size), np.empty(size, np.int64)
-        by_state[order], rows[order] = values, choice - shift
-        return Solution(by_state, rows, bound, count)
-
-    for count in range(1, MAX_ROUNDS):
-        change, largest = sweeps.improve(ordered, values, choice, _TIE, enough)
-        floor = rounding_error(smdp, largest) * horizon
-        bound = gamma * change * horizon + floor
-        yield _Round(bound, floor, solution)
-        leak = sweeps.gather(ordered, choice, policy)
-        is_mixed = is_mixed and (count < 4 or change < last_change / 2)
-        last_change = change
-        if gamma < 1 and count >= patience and count % interval == 0:
-            used = policy.indptr[-1]
-            parts = (
-                policy.data[:used],
-                policy.indices[:used].view(np.int32),
-                policy.indptr.view(np.int32),
-            )
-            matrix = sparse.csr_array(parts, shape=(size, size), copy=True)
-            matrix.eliminate_zeros()
-            values[:] = LinearSolver(matrix)(policy.reward)
-        else:
-            target = max(enough, change * (0.02 if is_mixed else 0.001))
-            sweeps.follow(policy, values, _SWEEPS_A_ROUND, target, leak * is_mixed)
 
 
 def policy_values(
@@ -173,7 +105,7 @@ def iterate_policies(smdp: Smdp, describe: Describe, head_start: bool = False) -
 
 def _head_start(smdp: Smdp, progress: Progress) -> np.ndarray:
     """Cheap sweeps find most of an undiscounted policy. It is used only if it is sure to end."""
-    for count, reached in enumerate(_rounds(smdp, progress, 1e-9)):
+    for count, reached in enumerate(outward_rounds(smdp, progress, 1e-9)):
         if reached.error_bound < 1e-9 or count > 3 + smdp.n_states**0.5 / 8:
             break
     choice = reached.solution().choice

@@ -1,4 +1,4 @@
-"""Compiled in-place sweeps over an SMDP whose states are numbered by distance from the goal."""
+"""Compiled sweeps over the arrays of an SMDP."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from gym_options.planning.smdp import Arrays
 
 # Arithmetic on numbers nearer to zero than this soon becomes very slow.
 _TINY = 1e-290
+_BLOCK = 256
 
 
 @kernel
@@ -52,79 +53,80 @@ def first_guess(smdp: Arrays, choice: np.ndarray) -> np.ndarray:
 
 @kernel
 def improve(
-    smdp: Arrays, values: np.ndarray, choice: np.ndarray, tie: float, max_tie: float
-) -> tuple[float, float]:
-    """A Gauss-Seidel sweep of the Bellman operator. Returns the largest change and value.
+    smdp: Arrays,
+    before: np.ndarray,
+    after: np.ndarray,
+    choice: np.ndarray,
+    tie: float,
+    max_tie: float,
+) -> tuple[float, float, float]:
+    """A Bellman sweep, in place if `after` is `before`.
 
-    A choice stands unless another is better by the share `tie` of its value, or by `max_tie`.
+    If `choice` is not empty, each stands unless another row is better by the share `tie` of its
+    value, or by `max_tie`. Returns the lowest and highest change, and the largest value.
     """
-    change = largest = 0.0
-    for state in range(len(values)):
+    low, high, largest, entry = np.inf, -np.inf, 0.0, np.uint32(0)
+    for state in range(len(before)):
         best, best_row, standing = -np.inf, np.int64(0), 0.0
+        current = choice[state] if len(choice) else -1
         for row in range(smdp.first[state], smdp.first[state + 1]):
-            value = smdp.reward[row]
-            for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
-                value += smdp.data[entry] * values[smdp.indices[entry]]
-            best_row = np.int64(row) if value > best else best_row
-            best = max(best, value)
-            standing = value if row == choice[state] else standing
-        if best - standing > min(tie * abs(best), max_tie) + 1e10 * _TINY:
+            value, stop = smdp.reward[row], smdp.indptr[np.uint32(row + 1)]
+            while entry < stop:
+                value += smdp.data[entry] * before[smdp.indices[entry]]
+                entry = np.uint32(entry + 1)
+            if len(choice):
+                best_row = np.int64(row) if value > best else best_row
+                standing = value if row == current else standing
+            best = value if value > best else best
+        if len(choice) and best - standing > min(tie * abs(best), max_tie) + 1e10 * _TINY:
             choice[state] = best_row
-        change, largest = max(change, abs(best - values[state])), max(largest, abs(best))
-        values[state] = best if abs(best) > _TINY else 0.0
-    return change, largest
+        low, high = min(low, best - before[state]), max(high, best - before[state])
+        largest = max(largest, abs(best))
+        after[state] = best if abs(best) > _TINY else 0.0
+    return low, high, largest
 
 
 @kernel
-def gather(smdp: Arrays, choice: np.ndarray, policy: Arrays) -> float:
-    """Copy the chosen rows side by side, with the loop from each state to itself solved out.
-
-    Returns the sum over those rows of 1 − their mass.
-    """
-    leak = 0.0
+def gather(smdp: Arrays, choice: np.ndarray, policy: Arrays, solves_loops: bool) -> None:
+    """Copy the chosen rows side by side, and perhaps solve out each state's loop to itself."""
     n_entries = policy.indptr[0] = 0
     for state in range(len(choice)):
-        row = choice[state]
-        leaves = lost = 1.0
+        row, begun, leaves = choice[state], n_entries, 1.0
         for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
-            lost -= smdp.data[entry]
-            leaves -= smdp.data[entry] * (smdp.indices[entry] == state)
-        scale = 1 / leaves if leaves > 1e-14 else 0.0
-        for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
+            is_loop = solves_loops and smdp.indices[entry] == state
+            leaves -= smdp.data[entry] * is_loop
             # The loop stays in as a zero: rows of equal length are faster to sweep.
             policy.indices[np.uint32(n_entries)] = smdp.indices[entry]
-            policy.data[np.uint32(n_entries)] = (
-                smdp.data[entry] * scale * (smdp.indices[entry] != state)
-            )
+            policy.data[np.uint32(n_entries)] = 0.0 if is_loop else smdp.data[entry]
             n_entries += 1
-        policy.reward[state], policy.indptr[state + 1] = smdp.reward[row] * scale, n_entries
-        leak += lost * scale
-    return leak
+        policy.reward[state], policy.indptr[state + 1] = smdp.reward[row], n_entries
+        if leaves < 1:
+            scale = 1 / leaves if leaves > 1e-14 else 0.0
+            policy.reward[state] *= scale
+            for copied in range(begun, n_entries):
+                policy.data[copied] *= scale
 
 
 @kernel
-def follow(policy: Arrays, values: np.ndarray, sweeps: int, enough: float, leak: float) -> None:
-    """Gauss-Seidel sweeps of one policy, until no value changes by more than `enough`.
+def follow(
+    policy: Arrays, before: np.ndarray, after: np.ndarray, start: int, end: int, still: float
+) -> tuple[float, float, int, int]:
+    """Sweep one policy over a span of states, in place if `after` is `before`.
 
-    In a well-mixed chain nearly all the error is a constant, which sweeps remove only at the rate
-    γ. Given `leak`, the sum over the rows of 1 − their mass, each sweep takes it out at once
-    (aggregation: Bertsekas and Castañon, 1989).
+    Returns the lowest and highest change, and the span of those that moved by more than `still`.
     """
-    size = len(values)
-    for _ in range(sweeps):
-        change = residual = 0.0
-        entry = np.uint32(0)
-        for state in range(size):
+    low, high, first_moved, last_moved = np.inf, -np.inf, end, start
+    entry = policy.indptr[start]
+    for block in range(start, end, _BLOCK):
+        down, up = np.inf, -np.inf
+        for state in range(np.uint32(block), np.uint32(min(block + _BLOCK, end))):
             value, stop = policy.reward[state], policy.indptr[state + 1]
             while entry < stop:
-                value += policy.data[entry] * values[policy.indices[entry]]
+                value += policy.data[entry] * before[policy.indices[entry]]
                 entry = np.uint32(entry + 1)
-            step = value - values[state]
-            values[state] = value if abs(value) > _TINY else 0.0
-            # Only the states that came earlier in the sweep have yet to see this step.
-            change, residual = max(change, abs(step)), residual + step * state
-        if change <= enough:
-            return
-        if leak > 0:
-            for state in range(size):
-                values[state] += residual / size / leak
+            down, up = min(down, value - before[state]), max(up, value - before[state])
+            after[state] = value if abs(value) > _TINY else 0.0
+        low, high = min(low, down), max(high, up)
+        if max(-down, up) > still:
+            first_moved, last_moved = min(first_moved, block), block + _BLOCK
+    return low, high, first_moved, last_moved

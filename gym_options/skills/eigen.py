@@ -55,8 +55,11 @@ class _Climber:
         reached, shape = graph.states.searchsorted(outcomes.next_state), (len(node), size)
         self._steps = matrix_of(outcomes.probability, row, reached, shape)
         going_on = matrix_of(outcomes.probability * ~outcomes.terminated, row, reached, shape)
-        nothing = np.zeros(len(node))
-        moves = Rows(node, action, nothing, nothing + 1, nothing, _GAMMA * going_on)
+        nothing, ends = (
+            np.zeros(len(node)),
+            np.bincount(row, outcomes.probability * outcomes.terminated),
+        )
+        moves = Rows(node, action, nothing, nothing + 1, ends, _GAMMA * going_on)
         self._rows = Smdp(stack([moves, final_rows(np.arange(size), size)]), _GAMMA).rows
 
     def __call__(self, name: str, mode: Mode, sign: int) -> Option | None:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from gym_options.mdp.graphs import can_reach, matrix_of, reachable_from
+from gym_options.planning.iteration import synchronous_sweeps
 from gym_options.planning.linear import factorise, without_rows
 from gym_options.planning.planners import MAX_SWEEPS
 from gym_options.planning.smdp import Smdp, smdp_of
@@ -82,12 +83,12 @@ def sweeps_to_plan(env: gym.Env | str, *, gamma: float | None = None, within: fl
     smdp = smdp_of(task)
     best = optimise(smdp, _TOLERANCE, task.mdp.describe)
     allowed = as_probability("within", within) * abs(best.values).max() + 2 * best.error_bound
-    values = np.zeros(smdp.n_states)
-    for count in range(MAX_SWEEPS):
+    if abs(best.values).max() <= allowed:
+        return 0
+    for count, (values, change, _) in enumerate(synchronous_sweeps(smdp), 1):
         if abs(values - best.values).max() <= allowed:
             return count
-        before, values = values, smdp.best(smdp.backup(values))
-        if np.array_equal(before, values):
+        if change == 0 or count == MAX_SWEEPS:
             break
     raise ValueError("value iteration from zero does not reach the optimal values of this task")
 

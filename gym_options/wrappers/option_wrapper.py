@@ -16,11 +16,12 @@ from gym_options.mdp.samples import current_mask, mask_method
 from gym_options.options.action_set import MAX_OPTION_STEPS, ActionSet
 from gym_options.options.combinators import Macro
 from gym_options.options.option import Moves, Option, OptionError, family_of
+from gym_options.options.recall import Recall
 from gym_options.options.starts import StartIndex
 from gym_options.validation import as_count, as_index, as_probability, check_choice
 from gym_options.wrappers.masks import MaskRule, Terms
 from gym_options.wrappers.primitives import InnerActions
-from gym_options.wrappers.stack import is_transparent, own_gamma, wrappers_of
+from gym_options.wrappers.stack import is_transparent, known_observations, own_gamma, wrappers_of
 
 STOP_REASONS = ("finished", "terminated", "truncated", "interrupted", "step_limit")
 
@@ -98,7 +99,9 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         is_named = 0 < self._inner.n == len(names)
         steps = [Macro((x,), None, str(names[x] if is_named else x)) for x in listed]
         self._choices = (*steps, *self.actions.options)
-        self._starts = StartIndex(self._choices)
+        numbering = known_observations(env)
+        self._starts, self._recall = StartIndex(self._choices, numbering), Recall(numbering)
+        self._n_primitives = len(listed)
         self.action_space = gym.spaces.Discrete(len(self._choices))
         self.action_names = tuple(
             f"option {action}" if choice.name == "option" else choice.name
@@ -147,7 +150,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise gym.error.ResetNeeded("call reset() before step()")
         if type(action) is not int or not 0 <= action < len(self._choices):
             action = as_index("action", action, len(self._choices))
-        is_option = action >= len(self.actions.primitives)
+        is_option = action >= self._n_primitives
         unavailable = is_option and (self._is_over or not self._mask[action])
         if unavailable:
             action = self._replacement(action)
@@ -160,14 +163,14 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _run(self, action: int, unavailable: bool) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         option, observation = self._choices[action], self._observation
-        step, resume, gamma = self.env.step, option.resume, self._gamma
+        step, gamma, (begin, resume) = self.env.step, self._gamma, self._recall[option]
         n_inner, start = self._inner.n, self._inner.start
         interrupt, limit = self.actions.interrupt, self.actions.max_steps
         trajectory: list[Transition] | None = [] if self.record_trajectory else None
         if self._view is not None and self.unwrapped.render_mode is not None:
-            self._view.begin_action(option if action >= len(self.actions.primitives) else None)
+            self._view.begin_action(option if action >= self._n_primitives else None)
 
-        moves = option.begin(observation)
+        moves = begin(observation)
         if not moves:
             raise OptionError(f"{option.name!r} has no child that can start at {observation!r}")
         steps, discount, discounted, undiscounted = 0, 1.0, 0.0, 0.0
@@ -231,8 +234,8 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self._mask = np.ones(len(self._choices), np.int8)
             return self._mask.copy()
         mask = self._starts.mask(observation)
-        inner = current_mask(info, self._mask_method)
-        has_primitives = bool(self.actions.primitives)
+        inner = current_mask(info, self._mask_method) if info or self._mask_method else None
+        has_primitives = self._n_primitives > 0
         if inner is not None and len(self._masked):
             self._has_inner_mask, has_primitives = True, False
             mask = mask.copy()
@@ -250,7 +253,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if self.unavailable == "raise":
             name = self.action_names[action]
             raise ValueError(f"{name!r} (action {action}) cannot start at {self._observation!r}")
-        available = self._mask[: len(self.actions.primitives)].nonzero()[0]
+        available = self._mask[: self._n_primitives].nonzero()[0]
         if not len(available) and not self._is_over:
             available = self._mask.nonzero()[0]
         if not len(available):

@@ -43,14 +43,19 @@ def own_gamma(env: gym.Env) -> float | None:
     return None
 
 
-def observations_of(env: gym.Env) -> Observations:
-    """The numbering of what the env shows: the world's own, unless a wrapper changes it."""
-    known = getattr(env.unwrapped, "observations", None)
+def known_observations(env: gym.Env) -> Observations | None:
+    """The numbering of what the env shows, if it shows numbers or a world's own observations."""
+    space, own = env.observation_space, getattr(env.unwrapped, "observations", None)
     is_changed = any(isinstance(x, gym.ObservationWrapper) for x in wrappers_of(env))
     if (
-        isinstance(known, Observations)
+        isinstance(own, Observations)
         and not is_changed
-        and known.space() == env.observation_space
+        and space is env.unwrapped.observation_space
     ):
-        return known
-    return observations_in(env.observation_space)
+        return own
+    is_numbered = isinstance(space, gym.spaces.Discrete) and space.start == 0
+    return observations_in(space) if is_numbered else None
+
+
+def observations_of(env: gym.Env) -> Observations:
+    return known_observations(env) or observations_in(env.observation_space)

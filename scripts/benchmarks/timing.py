@@ -14,7 +14,7 @@ _BUDGET_SECONDS, _MAX_ROUNDS = 3, 15
 
 
 def best_times(*calls):
-    """The least seconds for each call, taken in turns. A call that returns an int did so many units."""
+    """The least seconds for each call, in turns. One that returns an int did so many units."""
     best, began = [np.inf] * len(calls), time.perf_counter()
     for count in range(_MAX_ROUNDS):
         for i, call in enumerate(calls):
@@ -60,7 +60,8 @@ def alone(path, seconds, limit=None):
 
 
 def seconds_in_new_process(setup, statement, **settings):
-    code = f"import time\n{setup}\nt = time.perf_counter()\n{statement}\nprint(time.perf_counter() - t)"
+    timed = "t = time.perf_counter()", statement, "print(time.perf_counter() - t)"
+    code = "\n".join(["import time", setup, *timed])
     return float(subprocess.check_output([sys.executable, "-c", code], **settings).split()[-1])
 
 

@@ -40,7 +40,8 @@ def plain_plot(env, plan):
 
 def rows():
     for name, call in FIRST_CALLS.items():
-        setup = f"import gymnasium\nfrom gym_options import {name}\nenv = gymnasium.make('gym_options/FourRooms-v0')"
+        setup = f"import gymnasium\nfrom gym_options import {name}\n"
+        setup += "env = gymnasium.make('gym_options/FourRooms-v0')"
         with tempfile.TemporaryDirectory() as cache:
             variables = {**os.environ, "NUMBA_CACHE_DIR": cache}
             yield alone(

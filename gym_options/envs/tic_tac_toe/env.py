@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv, StepResult
+from gym_options.envs.finite_env import PICTURE_MODES, FiniteMDPEnv
 from gym_options.envs.tic_tac_toe import model, opponents, tactics
 from gym_options.envs.tic_tac_toe.rules import LINES, positions, successors
 from gym_options.mdp import FiniteMDP
 from gym_options.rendering.scenes import Moment, Painter
-from gym_options.validation import as_index, as_probability, check_choice
-
-_step_by_table = FiniteMDPEnv.step
+from gym_options.validation import as_probability, check_choice
 
 
 class TicTacToe(FiniteMDPEnv):
@@ -71,7 +69,7 @@ class TicTacToe(FiniteMDPEnv):
 
     def _draw_start(self) -> int:
         if not self.can_change:
-            state = super()._draw_start()
+            state = FiniteMDPEnv._draw_start(self)
         elif self.np_random.random() < model.CHANCE_OF_X[self._player]:
             state = model.EMPTY_BOARD
         else:
@@ -83,15 +81,12 @@ class TicTacToe(FiniteMDPEnv):
         self._first_state = super().chosen_start(options)
         return self._first_state
 
-    def step(self, action: Any) -> StepResult:
-        if not self.can_change:
-            return _step_by_table(self, action)
-        state, cell = self._current_state(), as_index("action", action, 9)
-        if not tactics.free()[state, cell]:
-            return _step_by_table(self, cell)
-        theirs, over = int(successors()[state, cell]), positions().over
+    def _live_outcome(self, action: int) -> tuple[int, float, bool]:
+        theirs, over = int(successors()[self.s, action]), positions().over
+        if theirs < 0:
+            return self.s, 0.0 if over[self.s] else -1.0, True
         state = int(model.turned_round()[theirs]) if over[theirs] else self._after_reply(theirs)
-        return self._enter(cell, state, float(model.results()[state]), bool(over[state]))
+        return state, float(model.results()[state]), bool(over[state])
 
     def _after_reply(self, position: int) -> int:
         chances = opponents.reply(self._opponent, position, self._mdp.observations)

@@ -1,0 +1,78 @@
+"""Compare the discovery methods on Four Rooms, on Taxi and on any map file.
+
+Learning speed is the median, over five seeds, of the primitive steps that intra-option Q-learning
+takes until its greedy policy is worth 90% of the optimum.
+"""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+import gym_options as go
+
+MARKS = np.unique(np.geomspace(1000, 10_000_000, 41).astype(int))
+METHODS = {
+    "none": lambda env: [],
+    "betweenness": go.betweenness_options,
+    "8 eigenoptions": partial(go.eigenoptions, count=8),
+    "64 eigenoptions": partial(go.eigenoptions, count=64),
+    "8 covering": partial(go.covering_options, count=8),
+    "Louvain": go.louvain_options,
+}
+
+
+def steps_to_learn(env, seed, optimum):
+    run = None
+    for steps in np.diff(MARKS, prepend=0):
+        run = go.intra_option_q_learning(env, steps=steps, seed=seed, resume=run, progress=False)
+        if env.unwrapped.mdp.initial @ go.evaluate(env, run) >= 0.9 * optimum:
+            return run.steps
+    return np.inf
+
+
+def corner_to_corner(path):
+    """The map with a start in its first floor cell and a goal in its last."""
+    world = gym.make("gym_options/GridWorld-v0", layout_file=path).unwrapped
+    ends = {"start": world.cell_of(0), "goal": world.cell_of(world.nS - 1)}
+    return gym.make("gym_options/GridWorld-v0", layout_file=path, **ends)
+
+
+def shown(number, ceiling):
+    return (
+        f"over {ceiling}"
+        if np.isinf(number)
+        else f"{number:,.0f}"
+        if number < 1e7
+        else f"{number:.0e}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("maps", nargs="*", type=Path)
+    worlds = {
+        "Four Rooms": gym.make("gym_options/FourRooms-v0", slip=0),
+        "Taxi": gym.make("gym_options/TaxiOptions-v0").env,
+    }
+    worlds |= {path.name: corner_to_corner(path) for path in parser.parse_args().maps}
+    print("| World | Method | Options | Diffusion time | Sweeps | Value lost | Steps to learn |")
+    print("|" + " --- |" * 7)
+    for world, inner in worlds.items():
+        optimum = go.solve(inner).start_value
+        for name, method in METHODS.items():
+            env = go.OptionWrapper(inner, method)
+            steps = np.median([steps_to_learn(env, seed, optimum) for seed in range(5)])
+            measures = (
+                shown(go.diffusion_time(env), "1e+12"),
+                go.sweeps_to_plan(env),
+                f"{go.value_lost(env):.3f}",
+            )
+            cells = world, name, len(env.options), *measures, shown(steps, "1e+07")
+            print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Seconds and primitive steps to 95% of the optimum: flat PPO beside PPO with options.
+
+Both tuned agents get the same grid search, on other seeds than those that are reported, and the
+same compiled envs. The policy is scored exactly after each update, while the clock is stopped.
+"""
+
+import itertools
+import time
+
+import gymnasium as gym
+import numpy as np
+import stable_baselines3 as stock
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from gym_options import evaluate, sb3, solve
+
+SEEDS, LIMIT_SECONDS = range(5), 25
+#: For each world, the seeds and the seconds that each setting gets in the search.
+SEARCHES = {"FourRooms": ((10, 11), 3), "TicTacToe": ((10,), 4), "Taxi": ((10,), 12)}
+GRID = [
+    {"n_steps": steps, "learning_rate": rate, "ent_coef": entropy, "batch_size": 512, "n_epochs": 4}
+    for steps, rate, entropy in itertools.product((8, 32), (3e-3, 1e-2), (0.0, 0.01))
+]
+
+
+class Race(BaseCallback):
+    def __init__(self, env, limit):
+        super().__init__()
+        self.env, self.limit, self.optimum = env, limit, solve(env).start_value
+        self.seconds, self.steps, self.share, self.since = 0.0, 0, 0.0, None
+
+    def _on_rollout_start(self):
+        if self.since is not None:
+            self.seconds += time.perf_counter() - self.since
+        self.share = self.env.unwrapped.mdp.initial @ evaluate(self.env, self.model) / self.optimum
+        self.since = time.perf_counter()
+
+    def _on_step(self):
+        if self.share >= 0.95 or self.seconds > self.limit:
+            return False
+        self.steps += sum(info.get("steps", 1) for info in self.locals["infos"])
+        return True
+
+
+def race(agent, env, settings, seed, limit):
+    envs = sb3.make_vec_env(env, 64) if settings else env
+    result = Race(env, limit)
+    agent("MlpPolicy", envs, gamma=env.unwrapped.gamma, seed=seed, device="cpu", **settings).learn(
+        10**9, result
+    )
+    return (
+        (result.seconds, result.steps, result.share)
+        if result.share >= 0.95
+        else (np.inf, np.inf, result.share)
+    )
+
+
+def tuned(agent, env, seeds, limit):
+    def cost(settings):
+        seconds, _, share = np.mean([race(agent, env, settings, x, limit) for x in seeds], axis=0)
+        return seconds, -share
+
+    return min(GRID, key=cost)
+
+
+def main():
+    torch.set_num_threads(1)
+    print("| World | Agent | Seconds | Primitive steps | Seeds that got there | Settings |")
+    print("|" + " --- |" * 6)
+    for world, search in SEARCHES.items():
+        env = gym.make(f"gym_options/{world}Options-v0")
+        contenders = [
+            ("stock PPO, flat, defaults", stock.PPO, env.env, {}),
+            ("stock PPO, flat, tuned", stock.PPO, env.env, tuned(stock.PPO, env.env, *search)),
+            ("our PPO with options", sb3.PPO, env, tuned(sb3.PPO, env, *search)),
+        ]
+        for name, agent, own_env, settings in contenders:
+            results = np.array([race(agent, own_env, settings, x, LIMIT_SECONDS) for x in SEEDS])
+            seconds, steps, _ = np.median(results, axis=0)
+            cells = (
+                f"{seconds:.2f} | {steps:,.0f}" if seconds < np.inf else f"over {LIMIT_SECONDS} | "
+            )
+            chosen = "{n_steps}, {learning_rate}, {ent_coef}".format(**settings) if settings else ""
+            print(
+                f"| {world} | {name} | {cells} | {np.isfinite(results[:, 0]).sum()} | {chosen} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
