@@ -159,6 +159,15 @@ def test_undiscounted_plans_are_worth_their_own_values(name, planner):
     assert evaluate(env, plan) == pytest.approx(plan.values, abs=2e-6)
 
 
+@pytest.mark.parametrize("moves", ["four", "turn"])
+@pytest.mark.parametrize("step_reward", [0, -1])
+def test_where_values_round_away_a_slippery_plan_is_still_quick(moves, step_reward):
+    world = {"rooms": (2, 30), "slip": 1 / 3, "moves": moves}
+    counting = make("Rooms", gamma=1, step_reward=-1, goal_reward=-1, **world)
+    plan = solve(make("Rooms", gamma=0.6, step_reward=step_reward, **world))
+    assert evaluate(counting, plan).min() > 1.3 * solve(counting).values.min()
+
+
 def test_undiscounted_play_may_rest_for_ever():
     rules = {"A": {"leave": [(1, "end", -1)], "on": [(1, "B", 0)]}, "B": {"on": [(1, "A", 0)]}}
     assert solve(from_rules(rules)).values[0] == 0

@@ -35,6 +35,11 @@ class Round(NamedTuple):
     rounding: float
     solution: Callable[[], Solution]
 
+    @property
+    def is_noise(self) -> bool:
+        """Whether the changes could be rounding errors, which add up along a sweep in place."""
+        return self.error_bound <= 300 * self.rounding
+
 
 def rounding_error(smdp: Smdp, largest_value: float) -> float:
     """What rounding can add to one backup."""
@@ -101,7 +106,7 @@ def outward_rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator
     ordered = Arrays(*sweeps.renumber(smdp.arrays, order))
     shift = ordered.first[:-1] - smdp.first[order]
     choice, policy = progress.choice[order] + shift, _room_for_a_policy(ordered)
-    values = sweeps.first_guess(ordered, choice)
+    values = sweeps.first_guess(ordered, choice, progress.far_value)
 
     horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
     enough = tolerance / horizon / 4
@@ -118,9 +123,10 @@ def outward_rounds(smdp: Smdp, progress: Progress, tolerance: float) -> Iterator
         low, high, largest = sweeps.improve(ordered, values, values, choice, _TIE, enough)
         change, rounding = max(-low, high), rounding_error(smdp, largest) * horizon
         bound = gamma * change * horizon + rounding
-        yield Round(bound, rounding, solution)
-        sweeps.gather(ordered, choice, policy, True)
-        if gamma < 1 and count >= patience and count % interval == 0:
+        yield (reached := Round(bound, rounding, solution))
+        # Other arithmetic than the improvement's own would only stir up new rounding errors.
+        sweeps.gather(ordered, choice, policy, not reached.is_noise)
+        if gamma < 1 and count >= patience and count % interval == 0 and not reached.is_noise:
             values[:] = _solve_exactly(policy)
         else:
             _settle(policy, values, max(enough, change / 1000), margin=4 * width)

@@ -17,14 +17,18 @@ from gym_options.planning.smdp import Arrays, Smdp
 _TIE = 1e-11
 # One transition counts as at most this many steps away from the goal.
 _MAX_SETBACK = 3
+# A step is likely if it has at least this share of the chance of its row's likeliest.
+_LIKELY = 0.9
 
 
 @dataclass
 class Progress:
     #: The states, nearest to a goal first.
     order: np.ndarray
-    #: For each state, the fewest decisions to a goal, or -1.
+    #: For each state, how many decisions it is from a goal, or -1.
     distance: np.ndarray
+    #: The value of earning the usual reward for ever. NaN at γ = 1.
+    far_value: float
     _choose: Callable[[], np.ndarray]
 
     @cached_property
@@ -45,9 +49,13 @@ def goal_ranks(smdp: Smdp) -> tuple[np.ndarray, np.ndarray]:
         rate = rows.reward / (1 - smdp.gamma + smdp.gamma * rows.ends)
     else:
         rate = rows.reward / np.maximum(1 - rows.transition.sum(axis=1), 1 - smdp.gamma)
-    sample = np.sort(rate[:: len(rate) // 1009 | 1])
-    usual = sample[len(sample) // 2]
+    usual = _usual(rate)
     return np.where(rate > usual + 1e-6 * abs(usual), np.int8(2), rows.ends > 0), rate
+
+
+def _usual(values: np.ndarray) -> float:
+    sample = np.sort(values[:: len(values) // 1009 | 1])
+    return float(sample[len(sample) // 2])
 
 
 def toward_goals(
@@ -60,8 +68,12 @@ def toward_goals(
         ranks[~usable] = -1
     order, distance, rank = _search_backward(smdp.arrays, ranks)
     ends = np.require(smdp.rows.ends, float, ["C", "W"])
+    far_value = _usual(merit) if smdp.gamma < 1 else np.nan
     return Progress(
-        order, distance, partial(_choose, smdp.arrays, ranks, merit, ends, distance, rank)
+        order,
+        distance,
+        far_value,
+        partial(_choose, smdp.arrays, ranks, merit, ends, distance, rank),
     )
 
 
@@ -72,51 +84,72 @@ def greedy(smdp: Smdp, row_values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _search_backward(smdp: Arrays, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Breadth first from the rows of each rank in turn. `rank` is nonzero at their own states."""
-    size = len(smdp.first) - 1
-    rank = np.empty(size, np.int8)
-    # Each state's predecessors form a linked list, which takes a single pass to build.
+def _predecessors(smdp: Arrays, ranks: np.ndarray, is_goal: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each state's as a linked list, which takes one pass to build, and which steps are likely."""
+    size, room = len(is_goal), len(smdp.indices)
     head, last_source = np.empty(size, np.int32), np.empty(size, np.int32)
-    source, link = np.empty(len(smdp.indices), np.int32), np.empty(len(smdp.indices), np.int32)
+    source, link, is_likely = (
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room, np.bool_),
+    )
+    for state in range(size):
+        head[state] = last_source[state] = -1
+    n_edges = 0
+    for state in range(size):
+        for row in range(smdp.first[state], smdp.first[state + 1]):
+            if is_goal[state] or ranks[row] < 0:
+                continue
+            likeliest = 0.0
+            for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
+                likeliest = max(likeliest, smdp.data[entry])
+            for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
+                target = smdp.indices[entry]
+                if last_source[target] != state:
+                    source[n_edges], link[n_edges], is_likely[n_edges] = state, head[target], False
+                    last_source[target], head[target] = state, n_edges
+                    n_edges += 1
+                is_likely[head[target]] |= smdp.data[entry] >= _LIKELY * likeliest
+    return head, source, link, is_likely
+
+
+@kernel
+def _search_backward(smdp: Arrays, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Breadth first from the rows of each rank in turn. `rank` is nonzero at their own states.
+
+    A way that counts on luck is followed only to states that no likely way reaches.
+    """
+    size = len(smdp.first) - 1
+    rank, is_goal = np.empty(size, np.int8), np.empty(size, np.bool_)
     order, distance = np.empty(size, np.int32), np.empty(size, np.int32)
+    top = 0
     for state in range(size):
-        head[state] = last_source[state] = distance[state] = -1
-    n_edges = top = 0
-    for state in range(size):
-        rank[state] = 0
+        rank[state], distance[state] = 0, -1
         for row in range(smdp.first[state], smdp.first[state + 1]):
             rank[state] = max(rank[state], ranks[row])
         top = max(top, rank[state])
     for state in range(size):
-        if rank[state] == top:
-            continue
-        for row in range(smdp.first[state], smdp.first[state + 1]):
-            if ranks[row] >= 0:
-                for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
-                    target = smdp.indices[entry]
-                    if last_source[target] != state:
-                        last_source[target] = state
-                        source[n_edges], link[n_edges] = state, head[target]
-                        head[target] = n_edges
-                        n_edges += 1
+        is_goal[state] = rank[state] == top
+    head, source, link, is_likely = _predecessors(smdp, ranks, is_goal)
 
-    done = found = 0
+    done = fully_done = found = 0
     for wanted in range(top, 0, -1):
         offset = distance[order[found - 1]] + _MAX_SETBACK if found else 0
         for state in range(size):
             if distance[state] < 0 and rank[state] == wanted:
                 order[found], distance[state] = state, offset
                 found += 1
-        while done < found:
-            edge = head[order[done]]
+        while fully_done < found < size:
+            takes_any = done == found
+            target = order[fully_done if takes_any else done]
+            done, fully_done = done + (not takes_any), fully_done + takes_any
+            edge = head[target]
             while edge >= 0:
                 state = source[edge]
-                if distance[state] < 0:
-                    order[found], distance[state], rank[state] = state, distance[order[done]] + 1, 0
+                if distance[state] < 0 and (takes_any or is_likely[edge]):
+                    order[found], distance[state], rank[state] = state, distance[target] + 1, 0
                     found += 1
                 edge = link[edge]
-            done += 1
     for state in range(size):
         if distance[state] < 0:
             order[found] = state

@@ -23,6 +23,8 @@ from gym_options.planning.smdp import Smdp
 MAX_ROUNDS = 10_000
 # No state is more decisions than this from a reward in a world that may be well mixed.
 _SHALLOW = 12
+# How many rounds may go on trying once the changes could be rounding error alone.
+_PATIENCE = 30
 
 Describe = Callable[[int], str]
 
@@ -47,8 +49,10 @@ def optimise(
         and progress.distance.max() <= _SHALLOW
     ):
         rounds = itertools.chain(mixing_rounds(smdp, tolerance), rounds)
+    noisy_rounds = 0
     for reached in itertools.islice(rounds, MAX_ROUNDS):
-        if reached.error_bound <= max(tolerance, 3 * reached.rounding):
+        noisy_rounds += reached.is_noise
+        if reached.error_bound <= max(tolerance, 3 * reached.rounding) or noisy_rounds > _PATIENCE:
             return reached.solution()
     raise RuntimeError(f"the values did not converge in {MAX_ROUNDS:,} rounds")
 

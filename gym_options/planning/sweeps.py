@@ -36,17 +36,30 @@ def renumber(smdp: Arrays, order: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @kernel
-def first_guess(smdp: Arrays, choice: np.ndarray) -> np.ndarray:
-    """A policy's values if every step away from the goal were a step on the spot."""
+def first_guess(smdp: Arrays, choice: np.ndarray, far_value: float) -> np.ndarray:
+    """A policy's values in one sweep, as if each state lay in a corridor of states like itself.
+
+    Along a corridor, values near `far_value` by a fixed ratio at each step away from the goal.
+    The guess errs on the low side, so that sweeps only raise it: a policy that is greedy for such
+    values reaches the goal even from where they are far below any tolerance.
+    """
     values = np.empty(len(choice))
     for state in range(len(choice)):
         row = choice[state]
-        total, leaves = smdp.reward[row], 1.0
+        total, nearer, further, leaves = smdp.reward[row], 0.0, 0.0, 1.0
         for entry in range(smdp.indptr[row], smdp.indptr[row + 1]):
-            if smdp.indices[entry] < state:
-                total += smdp.data[entry] * values[smdp.indices[entry]]
+            other, weight = smdp.indices[entry], smdp.data[entry]
+            if other < state:
+                total, nearer = total + weight * values[other], nearer + weight
+            elif other > state:
+                further += weight
             else:
-                leaves -= smdp.data[entry]
+                leaves -= weight
+        ratio = 1.0
+        if np.isfinite(far_value):
+            ratio = (2 * nearer / (leaves + np.sqrt(max(leaves**2 - 4 * nearer * further, 0)))) ** 2
+            total += further * (1 - ratio) * far_value
+        leaves -= further * ratio
         values[state] = total / leaves if leaves > 1e-14 and abs(total) > _TINY else 0.0
     return values
 

@@ -32,8 +32,8 @@ class FrameTap(gym.Wrapper):
         self._on_frame = on_frame
         self.returns: list[float] = []
 
-    def reset(self, **arguments: Any) -> Any:
-        result = self.env.reset(**arguments)
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        result = self.env.reset(seed=seed, options=options)
         self.returns.append(0.0)
         self._on_frame(self.env.render())  # type: ignore[arg-type]
         return result
