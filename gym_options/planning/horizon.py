@@ -10,14 +10,12 @@ import numpy as np
 
 from gym_options.planning.agent import look_up
 from gym_options.planning.iteration import rounding_error
-from gym_options.planning.plan import actions_of
+from gym_options.planning.plan import actions_of, check_stored_values
 from gym_options.planning.progress import toward_goals
 from gym_options.planning.smdp import smdp_of
 from gym_options.planning.sweeps import improve
 from gym_options.validation import as_count, as_index
 from gym_options.wrappers.task import Task, read_task
-
-MAX_HORIZON_ENTRIES = 200_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -52,8 +50,7 @@ def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = No
     task, horizon = read_task(env, gamma), as_count("horizon", horizon, minimum=0)
     if task.actions.options:
         raise ValueError("finite_horizon plans over primitives only: pass the env without options")
-    if horizon * task.mdp.n_states > MAX_HORIZON_ENTRIES:
-        raise ValueError(f"horizon × states is past the limit of {MAX_HORIZON_ENTRIES:,}")
+    check_stored_values(horizon, task)
     smdp = smdp_of(task)
     preferred = toward_goals(smdp).choice
     values = np.zeros((horizon + 1, smdp.n_states))

@@ -14,6 +14,8 @@ from gym_options.planning.iteration import synchronous_sweeps
 from gym_options.planning.smdp import Smdp, smdp_of
 from gym_options.wrappers.task import Task
 
+MAX_STORED_VALUES = 200_000_000
+
 
 @dataclass(eq=False, repr=False)
 class Plan(TableAgent):
@@ -65,6 +67,7 @@ class Plan(TableAgent):
         """(iterations + 1, S): the values after 0, 1, 2, … sweeps of `value_iteration`."""
         if not self.is_swept:
             raise ValueError("only a plan of value_iteration or lookahead has a history")
+        check_stored_values(self.iterations, self.task)
         smdp = smdp_of(self.task)
         history = np.zeros((self.iterations + 1, smdp.n_states))
         for row, (values, _, _) in zip(history[1:], synchronous_sweeps(smdp), strict=False):
@@ -82,6 +85,13 @@ class Plan(TableAgent):
             f"start_value={self.start_value:.6g}" if self.gain is None else f"gain={self.gain:.6g}"
         )
         return f"Plan({score}, error_bound={self.error_bound:.2g}, iterations={self.iterations})"
+
+
+def check_stored_values(n_rows: int, task: Task) -> None:
+    if n_rows * task.mdp.n_states > MAX_STORED_VALUES:
+        raise ValueError(
+            f"{n_rows:,} rows of values are past the limit of {MAX_STORED_VALUES:,} values"
+        )
 
 
 def plan_of(
