@@ -41,6 +41,7 @@ SAVED = {
     "sheet": "Week 3;;;;;;\n;;;;;;\n"
     + "".join(f";{';'.join(row)}\n" for row in CLEAN).replace(".", "")
     + ";;;;;;\n",
+    "fenced": "```text\n" + joined("") + "```\n",
     "excel hint": "sep=;\n" + joined(";"),
 }
 
@@ -94,6 +95,9 @@ def test_the_legend_can_be_extended():
         ("#qq###\n#S...#\n######", "line 1, column 2: 'q'"),
         ("Title\n\n  ###\n  #?#\n  ###", "line 4, column 4"),
         ("S . .\n. oops G", "line 2, column 2: 'oops'"),
+        ("NaN,1,0\n0,0,1\n1,0,0", "line 1, column 1: 'NaN'"),
+        ("# oops #\n# S #\n# . #", "line 1, column 2: 'oops'"),
+        ("#oops##\n#S..#\n#####", "line 1"),
         ("3,3\n...\n...", "header states 3"),
         ("", "no rows"),
         ("##\n##", "no floor"),

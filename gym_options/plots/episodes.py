@@ -126,7 +126,7 @@ def record(
     *,
     seed: int | None = None,
     fps: float | None = None,
-    max_frames: int = 10_001,
+    max_frames: int = 2000,
 ) -> list[float]:
     """Write a GIF or, with the `video` extra, a video, by the suffix. Gives the returns."""
     env, max_frames = as_env(env), as_count("max_frames", max_frames)

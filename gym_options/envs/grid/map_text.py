@@ -12,6 +12,8 @@ from gym_options.envs.grid.layout import check_size
 from gym_options.envs.grid.legend import Legend
 
 _SEPARATORS = "\t;,|"
+# Comments, Markdown's fences and Excel's hint.
+_SKIPPED = ("//", "```", "sep=")
 _SIZE_LINE = re.compile(r'\W*([0-9]{1,9})"?\s*[,;x×\t ]\s*"?([0-9]{1,9})\W*')
 _MOVING_AI_HEADER = re.compile(r"type\s+\w+|(height|width)\s+([0-9]{1,9})|map", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]{2,}")
@@ -34,7 +36,7 @@ def split_rows(text: str, legend: Legend) -> list[Row]:
     lines = [
         Line(number, line.partition("//")[0].replace("\xa0", " "))
         for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1)
-        if not line.lstrip().startswith("//")
+        if not line.lstrip().startswith(_SKIPPED)
     ]
     lines, size = _without_header(lines, legend)
     filled = [line for line in lines if line.text.strip()]
@@ -67,7 +69,9 @@ def _without_header(lines: list[Line], legend: Legend) -> tuple[list[Line], dict
             and _is_size(stated, lines, position)
         ):
             size = {"height": int(stated[1]), "width": int(stated[2])}
-        elif text.strip(_SEPARATORS + ' "') and not _is_title(text, legend, lines, position):
+        elif text.strip(_SEPARATORS + ' "') and not _is_title(
+            text, legend, _next_text(lines, position)
+        ):
             break
         else:
             continue
@@ -90,15 +94,21 @@ def _next_text(lines: list[Line], position: int) -> str:
     return next((text for text in later if text), "")
 
 
-def _is_title(text: str, legend: Legend, lines: list[Line], position: int) -> bool:
-    """Words, and not a row with a typo: that has few strange letters and the next row's length."""
+def _is_title(text: str, legend: Legend, following: str) -> bool:
+    """Words, and not a first row with a typo, which must get its error."""
     words = [word for word in _WORD.findall(text) if word not in legend.extra]
     strange = sum(legend.meaning(letter, False) is None for word in words for letter in word)
     if strange < 2:
         return False
+    for separator in (*_SEPARATORS, None):
+        cells = [cell.strip(' "') for cell in text.split(separator)]
+        known = [legend.meaning(cell, True) is not None for cell in cells if cell]
+        if 1 < len(cells) == len(following.split(separator)) and 2 * sum(known) >= len(known):
+            return False
+    if " " not in text and text[0] in "#@." and text[-1] in "#@.":
+        return False
     symbols = [x for x in text if x not in _SEPARATORS + ' "']
-    is_as_long = len(text) == len(_next_text(lines, position))
-    return strange / len(symbols) > (0.5 if is_as_long else 0.25)
+    return strange / len(symbols) > (0.5 if len(text) == len(following) else 0.25)
 
 
 def _fields(lines: list[Line], separator: str) -> list[Row]:
