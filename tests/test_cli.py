@@ -38,6 +38,8 @@ def test_solve_prints_and_draws_a_map(capsys, tmp_path):
         ("fourrooms --gamma 0.9 --set goal=7,9 --hallways", "0.0931"),
         ("gym_options/TicTacToe-v0", "0.994792"),
         ("FrozenLake-v1 --gamma 0.99", "0.5420"),
+        ("FrozenLake-v1 --gamma 0.5 --set is_slippery=false", "0.03125"),
+        ("FourRooms --set slip=1/3", "0.7494"),
         ("TaxiOptions", "6.3274"),
     ],
 )

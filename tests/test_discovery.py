@@ -172,6 +172,12 @@ def test_the_check_finds_each_kind_of_fault(wrap):
     assert report.is_exact == (wrap is not hide_model) and "endless" in str(report)
 
 
+def test_sampling_finds_no_fault_in_sound_options():
+    env = make("FourRooms", start=[], goal=[], max_episode_steps=40)
+    options = hallway_options(env) + covering_options(env, 4)
+    assert check_options(OptionWrapper(hide_model(env), options)).ok
+
+
 def test_scripts_are_checked_by_sampling():
     def push(_):
         yield from (0, 0, 0)

@@ -16,7 +16,9 @@ def blocks_of(page):
 
 
 @pytest.mark.filterwarnings("ignore:there is no display", "ignore:FigureCanvasAgg")
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks_of(page)], ids=lambda page: page.name
+)
 def test_every_code_block_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}

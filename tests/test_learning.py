@@ -197,6 +197,13 @@ def test_other_discrete_envs():
         smdp_q_learning("CartPole-v1", gamma=0.9, steps=10)
 
 
+def test_at_gamma_one_learned_policies_still_arrive():
+    env = make("GridWorld", layout=["S..", "..G"], gamma=1)
+    assert evaluate(env, smdp_q_learning(env, steps=100_000, alpha=0.5, seed=0))[0] == 1
+    options = subgoal_learning(env, [3], steps=500_000, alpha=0.5, seed=0).options
+    assert option_models(OptionWrapper(env, options))[4].duration.max() == 3
+
+
 def test_episode_statistics():
     env = OptionWrapper(corridor(4, gamma=0.5, step_reward=-1), [Option(1, 0.0)], primitives=False)
     episodes = smdp_q_learning(env, steps=7).episodes

@@ -81,6 +81,20 @@ def test_occupancy(layout):
     assert read_map(layout).walls.tolist() == [[0, 1, 0], [0, 0, 1]]
 
 
+@pytest.mark.parametrize(
+    "layout",
+    ["S\t.\t.\n\t\t\n.\t.\tG", "S\t\t\n\t\t\n\t\tG", ["S  ", "   ", "  G"], "S,,\n,,\n,,G"],
+)
+def test_blank_rows_inside_a_map_are_floor(layout):
+    assert same(read_map(layout), read_map(["S..", "...", "..G"]))
+
+
+def test_rewards_in_an_occupancy_map():
+    assert read_map("S,0,~\n1,1,0", {"~": -5}).walls.sum() == 2
+    assert read_map("S,0,5\n1,1,0", {1: "wall"}).walls.sum() == 2
+    assert read_map("S,0,0\n0,0,+1").rewards[1, 2] == 1
+
+
 def test_the_legend_can_be_extended():
     layout = read_map(["S~$", "T.E"], {"~": -1, "$": ("goal", 5), "t": "wall", "E": "hole"})
     assert layout.rewards[0, 1:].tolist() == [-1, 5] and layout.goals[0, 2] and layout.walls[1, 0]
@@ -98,6 +112,11 @@ def test_the_legend_can_be_extended():
         ("NaN,1,0\n0,0,1\n1,0,0", "line 1, column 1: 'NaN'"),
         ("# oops #\n# S #\n# . #", "line 1, column 2: 'oops'"),
         ("#oops##\n#S..#\n#####", "line 1"),
+        ("ooooG\n.....\nS....", "line 1, column 1"),
+        (["TTTTT", "S...", "...G"], "line 1"),
+        ("start,,\n,#,\n.,,G", "line 1, column 1"),
+        ("S,0,0\n1,1,0\n5,0,G", "wall or a reward"),
+        ("map.txt", "layout_file"),
         ("3,3\n...\n...", "header states 3"),
         ("", "no rows"),
         ("##\n##", "no floor"),

@@ -100,6 +100,11 @@ def test_bad_starts_and_ends():
         FiniteMDP.from_arrays(transitions, np.ones(7), terminal=np.arange(7) == 6)
 
 
+def test_rules_are_not_followed_past_an_ending():
+    mdp = FiniteMDP.from_rules(0, lambda n: {"on": [(1, n + 1, 1, n == 4)]})
+    assert values(mdp, gamma=1).tolist() == [5, 4, 3, 2, 1, 0]
+
+
 def test_bad_rules():
     with pytest.raises(ValueError, match="max_states=100"):
         FiniteMDP.from_rules(0, lambda n: {"on": [(1, n + 1, 0)]}, max_states=100)

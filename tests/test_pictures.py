@@ -84,7 +84,7 @@ def test_with_no_display_there_is_one_message_and_no_sleeping(monkeypatch):
     assert len(caught) == 1
     env.close(), env.close()
     with pytest.warns(UserWarning, match="no display"):
-        watch(solve(env), env)
+        assert watch(solve(env), env) == []
 
 
 def test_a_recording_has_every_primitive_step(tmp_path):

@@ -186,6 +186,17 @@ def test_unbounded_values_are_refused(planner):
             planner(from_rules(rules))
 
 
+def test_outcomes_may_share_a_successor():
+    rules = {0: {"on": [(0.5, 1, 0), (0.5, 1, 1)]}, 1: {"on": [(0.5, 2, 1), (0.5, 2, 2)]}}
+    assert solve(from_rules(rules)).start_value == 2
+    assert average_reward(from_rules(rules)).gain == pytest.approx(1)
+
+
+def test_a_high_step_limit_needs_no_modelling():
+    env = OptionWrapper(corridor(gamma=0.9), [Option(3, 0.0)], max_option_steps=90_000)
+    assert solve(env).start_value == pytest.approx(0.9**8)
+
+
 def test_no_unconverged_answer_is_returned():
     with pytest.raises(ValueError, match="larger tolerance"):
         solve(make("TeleportGrid"), tolerance=1e-30)

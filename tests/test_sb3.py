@@ -281,6 +281,37 @@ def test_channels_suit_the_stock_cnn_and_a_model_can_be_an_opponent():
         )
 
 
+def test_a_new_opponent_is_played_or_refused_but_never_ignored():
+    env = make("TicTacToeOptions")
+    model = tiny(PPO, env)
+    env.unwrapped.opponent = "minimax"
+    assert max(episode["r"] for episode in model.learn(200).ep_info_buffer) <= 0
+    envs = make_vec_env("gym_options/TicTacToe-v0", 2)
+    envs.reset()
+    envs.get_attr("unwrapped")[0].opponent = "minimax"
+    with pytest.raises(ValueError, match="opponent was changed"):
+        envs.step(np.array([0, 0]))
+    rival = tiny(PPO, make("TicTacToe")).learn(32)
+    assert make_vec_env(make("TicTacToe", opponent=rival), 2).get_attr("opponent") == [rival] * 2
+    with pytest.raises(ValueError, match="without options"):
+        make("TicTacToe", opponent=model)
+
+
+def test_a_maskable_model_needs_its_masks_and_a_subgoal_must_be_reached():
+    env = make("TicTacToe")
+    model = tiny(sb3_contrib.MaskablePPO, env)
+    with pytest.raises(ValueError, match="action_masks="):
+        model_option(model, 0.0)
+    wrapped = OptionWrapper(env, [model_option(model, 0.0, action_masks=env.unwrapped.action_mask)])
+    assert not any(
+        wrapped.reset(seed=seed) and wrapped.step(9)[4]["illegal_move"] for seed in range(20)
+    )
+    with pytest.raises(ValueError, match="state_at"):
+        train_option(corridor(), (0, 3))
+    with pytest.raises(ValueError, match="does not reach"):
+        train_option(corridor(max_episode_steps=2), 5, steps=100)
+
+
 def test_a_trained_option_reaches_its_subgoal_and_pickles():
     env = hide_model(corridor(8, max_episode_steps=30))
     option = pickle.loads(pickle.dumps(train_option(env, {5}, steps=4000, seed=0)))

@@ -115,6 +115,23 @@ def test_another_world_is_refused(path):
         load(path, make("Rooms", rooms=4))
 
 
+def test_options_that_differ_after_their_first_step_are_other_options(path):
+    one, other = (OptionWrapper(make("FourRooms"), [macro(x)]) for x in ([1, 2, 3], [1, 3, 2]))
+    with pytest.raises(ValueError, match="not of this env"):
+        save(path, solve(one), other)
+    save(path, solve(one), one)
+    with pytest.raises(ValueError, match="other options"):
+        load(path, other)
+
+
+def test_a_subgoal_option_with_a_given_table(path):
+    env = make("FourRooms")
+    save(path, gym_options.subgoal_option(env, 4, policy=np.ones(104, int)), env)
+    assert load(path, env).begin(0) == ((1.0, 1, None),)
+    with pytest.raises(ValueError, match="does not fit"):
+        gym_options.subgoal_option(env, 4, policy=np.ones(10, int))
+
+
 def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     def fill_the_disk(file, **_):
         file.write(b"half")

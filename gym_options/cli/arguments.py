@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import argparse
 import ast
+import contextlib
 import importlib
+import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, NoReturn
 
 import gymnasium as gym
@@ -26,8 +29,12 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or not name.isidentifier():
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        if "/" in value:
+            return name, float(Fraction(value))
     try:
-        return name, ast.literal_eval(value)
+        is_keyword = value.lower() in ("true", "false", "none")
+        return name, ast.literal_eval(value.capitalize() if is_keyword else value)
     except (ValueError, SyntaxError):
         return name, value
 
@@ -60,6 +67,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # For the arrows, also when piped on Windows.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _say(message)

@@ -31,5 +31,5 @@ def make_world(name: str, settings: dict[str, Any]) -> gym.Env:
         name = ours[short]
     try:
         return gym.make(name, **settings)
-    except TypeError as error:
-        raise ValueError(f"cannot make {name}: {error.__cause__ or error}") from None
+    except (TypeError, KeyError, AssertionError) as error:
+        raise ValueError(f"cannot make {name}: {error.__cause__ or error!r}") from None

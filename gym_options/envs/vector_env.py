@@ -42,8 +42,10 @@ class FiniteVectorEnv(VectorEnv):
         if wrapper is not None and wrapper.record_trajectory:
             raise NoModelError("the vector env records no trajectories: use SyncVectorEnv")
         self._tables: Any = None if wrapper is None else self.task.tables()
-        self._world = dynamics_of(mdp)
-        self.has_masks = wrapper is not None or not mdp.available.all()
+        self._world, self._base = dynamics_of(mdp), env.unwrapped
+        self._opponent = getattr(self._base, "opponent", None)
+        self._has_inner_masks = not mdp.available.all()
+        self.has_masks = wrapper is not None or self._has_inner_masks
         self._masks = mdp.available.view(np.int8)
 
         self.single_observation_space = copy.deepcopy(env.observation_space)
@@ -63,6 +65,10 @@ class FiniteVectorEnv(VectorEnv):
         )
         self._all, self._has_reset = frozen(np.ones(size, bool)), False
         self._terminated = np.zeros(size, bool)
+
+    @property
+    def states(self) -> np.ndarray:
+        return self._batch.state.copy()
 
     @property
     def episode_statistics(self) -> tuple[np.ndarray, np.ndarray]:
@@ -118,6 +124,10 @@ class FiniteVectorEnv(VectorEnv):
     def _checked(self, given: Any) -> np.ndarray:
         if not self._has_reset:
             raise gym.error.ResetNeeded("call reset() before step()")
+        if getattr(self._base, "opponent", None) != self._opponent:
+            raise NoModelError(
+                "the opponent was changed after the env was compiled: make a new one"
+            )
         actions = np.asarray(given)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise ValueError(
@@ -153,9 +163,19 @@ class FiniteVectorEnv(VectorEnv):
         if task.unavailable == "raise":
             self._refuse_unavailable(actions)
         sums, counts = np.empty((3, size)), np.empty((2, size), np.int64)
-        flags = np.empty((4, size), bool)
+        flags = np.empty((5, size), bool)
         settings = len(task.actions.primitives), task.gamma, task.actions.max_steps
-        arguments = self._world, self._tables, batch, *settings, actions, sums, counts, flags
+        arguments = (
+            self._world,
+            self._tables,
+            self._masks,
+            batch,
+            *settings,
+            actions,
+            sums,
+            counts,
+            flags,
+        )
         self._refuse(actions, kernels.step_options(*arguments))
         self._terminated = flags[0].copy()
         info = {
@@ -168,6 +188,8 @@ class FiniteVectorEnv(VectorEnv):
             "stop_reason": counts[1],
             "unavailable": flags[3],
         }
+        if self._has_inner_masks:
+            info["illegal_move"] = flags[4]
         info.update(dict.fromkeys(["_" + key for key in info], flags[2]), **self._mask_info())
         return sums[0], flags, info
 

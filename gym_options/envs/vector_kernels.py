@@ -81,6 +81,7 @@ def step_primitives(
 def step_options(
     world: Dynamics,
     tables: OptionTables,
+    available: np.ndarray,
     batch: Batch,
     n_primitives: int,
     gamma: float,
@@ -93,7 +94,8 @@ def step_options(
     """`OptionWrapper.step` over tables.
 
     The rows of `sums` are the discounted reward, the undiscounted one and the discount. Those of
-    `counts` are the steps and the stop reason. `flags` has a fourth row for unavailable options.
+    `counts` are the steps and the stop reason. `flags` has two more rows, for an unavailable option
+    and for a last step that was masked.
     """
     fault = _first_out_of_range(actions, tables.n_actions)
     if fault >= 0:
@@ -102,6 +104,7 @@ def step_options(
     for i in range(len(actions)):
         steps, discount, discounted, undiscounted, reason = 0, 1.0, 0.0, 0.0, FINISHED
         terminated = truncated = unavailable = False
+        before = primitive = 0
         state, node = batch.state[i], -1
         if batch.is_over[i]:
             _restart(world, batch, i)
@@ -115,7 +118,8 @@ def step_options(
         left = batch.time_limit - batch.episode_steps[i]
         while node >= 0:
             move = draw_move(tables, node, streams, i)
-            state, reward, terminated = draw_step(world, state, tables.primitive[move], streams, i)
+            before, primitive = state, tables.primitive[move]
+            state, reward, terminated = draw_step(world, state, primitive, streams, i)
             steps += 1
             discounted += discount * reward
             undiscounted += reward
@@ -136,6 +140,7 @@ def step_options(
             batch.episode_return[i] += undiscounted
         sums[0, i], sums[1, i], sums[2, i] = discounted, undiscounted, discount
         counts[0, i], counts[1, i] = steps, reason
+        flags[4, i] = steps > 0 and not available[before, primitive]
         flags[0, i], flags[1, i], flags[2, i], flags[3, i] = (
             terminated,
             truncated,

@@ -14,6 +14,8 @@ from gym_options.options.running import draw_move, draw_stop, node_at
 from gym_options.options.tables import OptionTables
 
 NO_CHOICE, EPISODE_OVER = -1, -2
+# At γ = 1, walking into a wall ties with the best move. The slightest discount breaks that tie.
+_ALMOST_ONE = 1 - 1e-10
 
 _compiled = linked_kernel(
     "compiling.py", "learning/*.py", "mdp/draws.py", "options/running.py", "options/tables.py"
@@ -63,13 +65,14 @@ def _observe(
     """`summary` is the undiscounted reward, the discount, the duration and whether to learn."""
     next_state, reward, terminated, truncated = outcome
     undiscounted, discount, duration, is_usable = summary
+    true_discount, discount = discount, min(discount, _ALMOST_ONE)
     walk.option_reward += walk.option_discount * reward
     walk.option_discount *= discount
     walk.option_steps += duration
     walk.episode_return += undiscounted
     walk.episode_discounted_return += walk.episode_discount * reward
     # Discounts that near zero would turn into subnormal numbers, which are slow.
-    walk.episode_discount *= discount * (walk.episode_discount > 1e-200)
+    walk.episode_discount *= true_discount * (walk.episode_discount > 1e-200)
     walk.episode_steps += duration
     walk.steps += duration
 

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from gym_options.learning.arena import Simulated
 from gym_options.learning.runs import Episodes, Run
 from gym_options.validation import NoModelError, as_count, as_probability, check_choice
-from gym_options.wrappers.task import as_env
+from gym_options.wrappers.task import as_env, read_gamma
 
 METRICS = ("length", "total_reward", "discounted_reward")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -123,7 +123,11 @@ def run_experiment(
     called with `training`, which must hold `steps` or `episodes`.
     """
     env = as_env(env)
-    seeds = list(seeds) if isinstance(seeds, Iterable) else list(range(as_count("seeds", seeds)))
+    seeds = (
+        [as_count("a seed", x, 0) for x in seeds]
+        if isinstance(seeds, Iterable)
+        else list(range(as_count("seeds", seeds)))
+    )
     if not seeds or len(set(seeds)) < len(seeds):
         raise ValueError(f"seeds must be a count or distinct seeds, not {seeds}")
     pairs = {
@@ -132,7 +136,7 @@ def run_experiment(
     }
     jobs = [(name, seed) for seed in seeds for name in pairs]
     # Compiled loops release the GIL, so threads use every core with no processes to start.
-    is_compiled = all(_is_compiled(own, training.get("gamma")) for own, _ in pairs.values())
+    is_compiled = all(_is_compiled(own) for own, _ in pairs.values())
     parallel = joblib.Parallel(
         n_jobs, prefer="threads" if is_compiled else "processes", return_as="generator"
     )
@@ -150,7 +154,7 @@ def run_experiment(
 
 def _named(agents: Any) -> Mapping[str, Any]:
     if not isinstance(agents, Mapping):
-        listed = list(agents)
+        listed = [agents] if callable(agents) else list(agents)
         agents = {getattr(agent, "__name__", ""): agent for agent in listed}
         if "" in agents or len(agents) < len(listed):
             raise ValueError("these agents need names: pass them as {name: learner}")
@@ -159,9 +163,9 @@ def _named(agents: Any) -> Mapping[str, Any]:
     return agents
 
 
-def _is_compiled(env: gym.Env, gamma: float | None) -> bool:
+def _is_compiled(env: gym.Env) -> bool:
     try:
-        Simulated(env, gamma)
+        Simulated(env, read_gamma(env, None, default=1.0))
     except NoModelError:
         return False
     return True

@@ -146,6 +146,10 @@ class OptionCriticRun(Run, TableAgent):
         """(S, options)."""
         return self._shaped("values")[:, :, 0]
 
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.q_options.max(axis=1)
+
     def _of_best_option(self, name: str) -> np.ndarray:
         return self._shaped(name)[np.arange(len(self.q_options)), self.q_options.argmax(axis=1)]
 

@@ -10,6 +10,8 @@ from gym_options.learning.walk import Step
 from gym_options.options.tables import OptionTables
 
 OUTSIDE, SUBGOAL, ENTRY, INSIDE = range(4)
+# Undiscounted, every way to a subgoal is as good as any other, however slow.
+_HASTE = 0.99
 
 
 class SubgoalRule(NamedTuple):
@@ -32,5 +34,7 @@ class SubgoalRule(NamedTuple):
                         after = max(
                             after, self.q[reached, goal, other] * self.available[reached, other]
                         )
-                change = step.discount * after - self.q[state, goal, action]
+                change = (step.discount if walk.gamma < 1 else _HASTE) * after - self.q[
+                    state, goal, action
+                ]
                 self.q[state, goal, action] += walk.alpha * change

@@ -49,7 +49,7 @@ class Training:
         if self.steps is None and self.episodes is None:
             raise ValueError("give the learner a budget: steps=, episodes= or both")
         if self.seed is not None:
-            as_count("seed", self.seed, minimum=0)
+            object.__setattr__(self, "seed", as_count("seed", self.seed, minimum=0))
 
     def carry_over(self, name: str, arena: Arena, rule: Any) -> None:
         """Fill the rule's arrays with what `resume` has learned."""

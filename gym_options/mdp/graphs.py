@@ -35,6 +35,8 @@ def can_reach(graph: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
 
 def closed_classes(graph: sparse.csr_array, leaks: np.ndarray) -> np.ndarray:
     """For each node the label of the class that a walk never leaves, or -1 if it is in none."""
+    graph = graph.copy()
+    graph.sum_duplicates()  # SciPy's search hangs or crashes on a repeated edge.
     count, label = csgraph.connected_components(graph, connection="strong")
     edges = graph.tocoo()
     is_open = np.zeros(count, bool)

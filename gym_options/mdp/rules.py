@@ -23,16 +23,18 @@ def explore_rules(initial: Any, rules: Callable[[Any], Any], max_states: int) ->
     numbers = {label: state for state, label in enumerate(labels)}
     actions: dict[Hashable, int] = {}
     listed: list[tuple[float, int, float, bool]] = []
-    pairs, lengths, terminal = [], [], []
+    pairs, lengths, live = [], [], []
+    # A state that only endings lead to is never asked about, and is terminal.
+    queue, queued = list(labels), set(labels)
 
-    for state, label in enumerate(labels):  # The list grows as states are found.
-        choices = rules(label) or {}
+    for label in queue:  # The list grows as states are found.
+        state, choices = numbers[label], rules(label) or {}
         if not isinstance(choices, Mapping):
             raise ValueError(
                 f"outcomes({label!r}) must give {{action: [(probability, next_state, reward)]}}, "
                 f"not {choices!r}"
             )
-        terminal.append(not choices)
+        live += [state] * bool(choices)
         for action, outcomes in choices.items():
             before = len(listed)
             for outcome in outcomes:
@@ -41,6 +43,9 @@ def explore_rules(initial: Any, rules: Callable[[Any], Any], max_states: int) ->
                     if successor not in numbers:
                         numbers[successor] = len(labels)
                         labels.append(successor)
+                    if not ends and successor not in queued:
+                        queued.add(successor)
+                        queue.append(successor)
                     listed.append((probability, numbers[successor], reward, ends))
             if len(listed) == before:
                 raise ValueError(f"outcomes({label!r})[{action!r}] sums to 0, not 1")
@@ -60,7 +65,7 @@ def explore_rules(initial: Any, rules: Callable[[Any], Any], max_states: int) ->
         np.repeat(np.array(pairs) @ [len(names), 1], lengths),
         outcomes_from(listed),
         initial=np.pad(np.array(list(starts.values()), float), (0, len(labels) - len(starts))),
-        terminal=np.array(terminal),
+        terminal=~np.isin(np.arange(len(labels)), live),
         name_row=lambda state, action: f"outcomes({labels[state]!r})[{names[action]!r}]",
         labels=tuple(labels),
         action_names=names,

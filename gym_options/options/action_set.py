@@ -10,7 +10,7 @@ import numpy as np
 
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations
-from gym_options.options.automata import MAX_ENUMERATED_NODES, Automaton, open_loop, unroll
+from gym_options.options.automata import Automaton, open_loop, unroll
 from gym_options.options.combinators import Macro, timeout
 from gym_options.options.option import Option
 from gym_options.options.tables import OptionTables, join
@@ -18,6 +18,7 @@ from gym_options.validation import NoModelError
 
 MAX_OPTION_STEPS = 100_000
 _NEGLIGIBLE = 1e-12
+_MAX_LIMITED_NODES = 500_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ class ActionSet:
         cut = self._reaching_limit(tables, mdp, limit_at_gamma)
         for action in cut:
             option = self.option_of(action)
-            if np.sum(tables.action == action) * self.max_steps > MAX_ENUMERATED_NODES // 4:
-                raise self._endless(option)
+            size = np.sum(tables.action == action) * self.max_steps
+            if size > (_MAX_LIMITED_NODES if mdp else _MAX_LIMITED_NODES // 25):
+                if limit_at_gamma**self.max_steps > _NEGLIGIBLE:
+                    raise self._endless(option)
+                continue
             limited = timeout(option, self.max_steps, name=option.name)
             automata[action] = unroll(limited, observations, n_actions, mdp)
         return self._interrupted(join(automata, n_states), observations) if cut else tables

@@ -20,7 +20,7 @@ MAX_ENUMERATED_NODES = 2_000_000
 MAX_MEMORIES = 100_000
 #: The memory of a move after which the option is sure to stop.
 SURE_STOP = -1
-_REPEATED_CALLS = 64
+_REPEATED_CALLS = 2000
 
 
 class Automaton(NamedTuple):
@@ -118,16 +118,17 @@ class _Search:
 
     def run(self) -> Automaton:
         option, observe = self.option, self.observations.of
+        repeats = 0 if option.is_data else _REPEATED_CALLS
         for state in range(self.observations.n_states):
-            is_live = self.mdp is None or not self.mdp.terminal[state]
+            is_live = self.mdp is None or not self.mdp.terminal[state] or self.mdp.initial[state]
             if is_live and option.can_start(observe(state)):
                 moves = option.begin(observe(state))
                 self._add(state, 0, 1.0, True, moves)
-                if len(self.nodes) <= _REPEATED_CALLS:
+                if len(self.nodes) <= repeats:
                     self._check_repeats(state, moves, option.begin(observe(state)))
         for count, (state, number, memory) in enumerate(self.arrivals):  # The list grows.
             stop, moves = option.resume(observe(state), memory)
-            if count < _REPEATED_CALLS:
+            if count < repeats:
                 again = option.resume(observe(state), memory)
                 self._check_repeats(state, (stop, moves), again)
             if (state, number) in self.nodes:

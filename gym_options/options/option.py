@@ -212,6 +212,8 @@ class Option:
                 raise ValueError(
                     f"the {role} of {self.name!r} is a table or set that does not fit "
                     f"observations in {observation_space}"
+                    + ". Give a constant array action as a function"
+                    * (role == "policy" and n_actions is None)
                 )
         policy: Any = getattr(self, "policy", None)
         if n_actions is None:

@@ -134,7 +134,9 @@ def states_where(part: Part, observations: Observations, below_one: bool = False
 
     if not is_data(part, observations):
         states = range(observations.n_states)
-        return np.flatnonzero(wanted([float(part(observations.of(state))) for state in states]))
+        return np.flatnonzero(
+            wanted([float(part(observations.of(state)) or 0) for state in states])
+        )
     if isinstance(part, Table) and part.states is not None and not wanted(part.default):
         return part.states[wanted(part.values)].astype(np.int64)
     if isinstance(part, Constant) and not wanted(part.value):

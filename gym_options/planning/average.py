@@ -39,8 +39,9 @@ def average_reward(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
         better = smdp.improved(choice, reached, slack)
         row_values = smdp.backup(bias) - gain[rows.state] * rows.duration
         if np.array_equal(better, choice):
+            noise = abs(row_values[choice] - bias).max() + 1e-14 * abs(bias).max()
             row_values[reached < smdp.best(reached)[rows.state] - slack] = -np.inf
-            better = smdp.improved(choice, row_values, slack + 1e-13 * abs(bias).max())
+            better = smdp.improved(choice, row_values, slack + 10 * noise)
         if np.array_equal(better, choice):
             break
         if count == MAX_ROUNDS:
@@ -83,6 +84,7 @@ def _gain_and_bias(chain: Rows) -> tuple[np.ndarray, np.ndarray]:
     visits, backward = np.ones(size), transition.T.tocsr()
     for _ in range(_WARM_UP_STEPS):
         visits += backward @ visits
+    visits[-1] = np.inf  # Every episode passes through the restart.
     order = np.argsort(-visits, kind="stable")
     labels, first = np.unique(label[order], return_index=True)
     is_cut = np.isin(np.arange(size), order[first[labels >= 0]])

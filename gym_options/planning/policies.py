@@ -53,6 +53,8 @@ def read_policy(task: Task, policy: Any, available: np.ndarray) -> Weights:
 
 def _ask_model(task: Task, model: Any, live: np.ndarray, available: np.ndarray) -> np.ndarray:
     n_actions, actions = len(task.actions), []
+    if getattr(getattr(model, "action_space", None), "n", n_actions) != n_actions:
+        raise ValueError(f"the model has {model.action_space.n} actions, but the env {n_actions}")
     for start in range(0, len(live), _BATCH):
         states = live[start : start + _BATCH]
         low, high = available.searchsorted([states[0] * n_actions, (states[-1] + 1) * n_actions])

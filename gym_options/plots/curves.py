@@ -29,6 +29,8 @@ def plot_curves(
     experiment: Experiment, metric: str = "length", by: str = "episode", *, ax: Axes | None = None
 ) -> Axes:
     """The mean of each agent over its seeds, with a 95% confidence band."""
+    if not isinstance(experiment, Experiment):
+        raise ValueError(f"plot_curves takes the result of run_experiment, not {experiment!r}")
     curves = experiment.curves(metric, by)
     ax = plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
     lines = []

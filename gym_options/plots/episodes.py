@@ -19,6 +19,8 @@ from gym_options.wrappers.masks import ask
 from gym_options.wrappers.stack import wrappers_of
 from gym_options.wrappers.task import as_env
 
+_SURFACES = ("screen", "window", "window_surface")
+
 
 class _Enough(Exception):
     """Leaves a running option at once."""
@@ -55,11 +57,15 @@ def _tapped(
         raise ValueError(f"{type(base).__name__} draws no pictures: it has no rgb_array mode")
     tap, mode = FrameTap(base, on_frame), base.render_mode
     base.render_mode = "rgb_array"
+    # Gymnasium's own envs keep one surface, which is either a window's or not.
+    surfaces = {name: vars(base)[name] for name in _SURFACES if name in vars(base)}
+    vars(base).update(dict.fromkeys(surfaces))
     if wrappers:
         wrappers[-1].env = tap
     try:
         yield env if wrappers else tap, tap
     finally:
+        vars(base).update(surfaces)
         base.render_mode = mode
         if wrappers:
             wrappers[-1].env = base
@@ -74,6 +80,7 @@ def _play(
     on_end: Callable[[], None] = lambda: None,
 ) -> list[float]:
     method, episodes = mask_method(env), as_count("episodes", episodes)
+    finished: list[float] = []
     with _tapped(env, on_frame) as (played, tap), contextlib.suppress(_Enough):
         for episode in range(episodes):
             observation, info = played.reset(seed=None if episode else seed)
@@ -85,8 +92,9 @@ def _play(
                 )
                 observation, _, terminated, truncated, info = played.step(action)
                 is_over = terminated or truncated
+            finished.append(tap.returns[-1])
             on_end()
-    return tap.returns
+    return finished
 
 
 def _frame_rate(env: gym.Env, fps: float | None) -> float:

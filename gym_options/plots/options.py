@@ -52,6 +52,8 @@ def plot_options(
 
 
 def _draw(plot: GridPlot, option: Option) -> list[Any]:
+    if not isinstance(option, Option):
+        raise ValueError(f"expected an Option, such as env.options[0], not {option!r}")
     observations, size = plot.world.observations, plot.world.nS
     starts, stop = np.zeros(size, bool), np.ones(size)
     allowed = states_where(option.initiation, observations)

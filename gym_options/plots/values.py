@@ -38,11 +38,15 @@ def plot_values(
     policy = (
         getattr(values, "policy", None) if policy is None else getattr(policy, "policy", policy)
     )
-    values = np.asarray(getattr(values, "values", values), float)
+    values = np.asarray(getattr(values, "values", values))
+    policy = None if policy is None else np.asarray(policy)
     plot = GridPlot(env, ax)
     for name, table in (("values", values), ("policy", policy)):
         if table is not None and np.shape(table) != (plot.world.nS,):
-            raise ValueError(f"{name} must have shape ({plot.world.nS},), not {np.shape(table)}")
+            raise ValueError(
+                f"{name} must be a plan, a run or an array of shape ({plot.world.nS},). "
+                "evaluate(env, model) gives a model's values"
+            )
     by_cell = plot.by_cell(np.where(np.isfinite(values), values, -np.inf))
     states = by_cell.argmax(axis=1) + np.arange(len(by_cell)) * plot.world.n_headings
     is_live, shown = ~plot.world.mdp.terminal[states], by_cell.max(axis=1)
@@ -59,7 +63,7 @@ def plot_values(
             plot.ax.text(column, row + 1.4 * lift, f"{value:.3g}", **style)
     if policy is not None:
         marked = states[plot.marked_cells(is_known)]
-        _draw_policy(plot, env, marked, np.asarray(policy)[marked], lift)
+        _draw_policy(plot, env, marked, policy[marked], lift)
     plot.landmarks()
     return plot.ax
 

@@ -61,7 +61,9 @@ class OptionAgent(BaseAlgorithm):
     def _wrap_env(env: Any, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
         if isinstance(env, gym.Env) and option_wrapper_of(env) is not None:
             needs_monitor = monitor_wrapper and not is_wrapped(env, Monitor)
-            env = compiled([env], 1) or TrueEpisodeStatistics(
+            # The caller still holds this env, and may give it another opponent.
+            is_fixed = not hasattr(env.unwrapped, "opponent")
+            env = (is_fixed and compiled([env], 1)) or TrueEpisodeStatistics(
                 Monitor(env) if needs_monitor else env
             )
         return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
@@ -117,7 +119,11 @@ class OptionAgent(BaseAlgorithm):
     def _masks_for(self, observation: Any, given: Any) -> np.ndarray | None:
         """(batch, A) bool."""
         if given is not None:
-            masks = np.asarray(given, bool).reshape(-1, gym.spaces.flatdim(self.action_space))
+            masks = np.atleast_2d(np.asarray(given, bool))
+            if masks.shape[-1] != gym.spaces.flatdim(self.action_space):
+                raise ValueError(
+                    f"the mask has {masks.shape[-1]} actions, the model {self.action_space}"
+                )
         elif not self.uses_masks:
             return None
         elif self._mask_rule is None or (self._mask_rule.is_constant and self._has_seen_mask):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from gym_options.sb3.agent import masks_of
 from gym_options.sb3.statistics import mend_statistics
+from gym_options.sb3.vec_env import FiniteVecEnv
 from gym_options.wrappers.masks import takes_masks
 from gym_options.wrappers.task import as_env
 
@@ -73,6 +75,15 @@ class EvalCallback(callbacks.EvalCallback):
 
     def __init__(self, eval_env: Any, *args: Any, warn: bool = False, **kwargs: Any) -> None:
         super().__init__(_as_vec_env(eval_env), *args, warn=warn, **kwargs)  # type: ignore[misc]
+
+    def _init_callback(self) -> None:
+        # A compiled env differs in type from any other, but not in what it does.
+        with warnings.catch_warnings():
+            if isinstance(self.training_env, FiniteVecEnv) or isinstance(
+                self.eval_env, FiniteVecEnv
+            ):
+                warnings.filterwarnings("ignore", "Training and eval env are not of the same type")
+            super()._init_callback()
 
     def _log_success_callback(self, locals_: dict[str, Any], globals_: dict[str, Any]) -> None:
         _mend_counts(locals_)

@@ -10,8 +10,9 @@ from typing import Any
 import gymnasium as gym
 import sb3_contrib
 import stable_baselines3 as sb3
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from gym_options.options import Option
 from gym_options.sb3.off_policy import DQN, QRDQN
@@ -33,27 +34,30 @@ class ModelPolicy:
 
     gives_primitives = True
 
-    def __init__(self, model: Any, normaliser: Any) -> None:
+    def __init__(self, model: Any, normaliser: Any, action_masks: Any) -> None:
+        if isinstance(model, sb3_contrib.MaskablePPO) and action_masks is None:
+            raise ValueError("a MaskablePPO needs action_masks=, a function of the observation")
         if getattr(model, "has_options", False):
             raise ValueError("the model chooses among options, but an option's needs primitives")
         if isinstance(model, sb3_contrib.RecurrentPPO):
             raise ValueError("a recurrent model has a memory: run it in scripted()")
-        self.model, self._normaliser = model, normaliser
+        self.model, self._normaliser, self._masks = model, normaliser, action_masks
 
     def __call__(self, observation: Any) -> Any:
+        masks = {} if self._masks is None else {"action_masks": self._masks(observation)}
         if self._normaliser is not None:
             observation = self._normaliser.normalize_obs(observation)
-        action = self.model.predict(observation, deterministic=True)[0]
+        action = self.model.predict(observation, deterministic=True, **masks)[0]
         return int(action) if isinstance(self.model.action_space, gym.spaces.Discrete) else action
 
     def __reduce__(self) -> tuple[Any, ...]:
         saved = io.BytesIO()
         self.model.save(saved)
-        return _restored, (type(self.model), saved.getvalue(), self._normaliser)
+        return _restored, (type(self.model), saved.getvalue(), self._normaliser, self._masks)
 
 
-def _restored(algorithm: Any, saved: bytes, normaliser: Any) -> ModelPolicy:
-    return ModelPolicy(algorithm.load(io.BytesIO(saved), device="cpu", seed=None), normaliser)
+def _restored(algorithm: Any, saved: bytes, *parts: Any) -> ModelPolicy:
+    return ModelPolicy(algorithm.load(io.BytesIO(saved), device="cpu", seed=None), *parts)
 
 
 def _load(path: str | os.PathLike[str]) -> Any:
@@ -73,16 +77,24 @@ def model_option(
     initiation: Any = None,
     name: str | None = None,
     *,
-    normaliser: Any = None,
+    normaliser: VecNormalize | None = None,
+    action_masks: Callable[[Any], Any] | None = None,
 ) -> Option:
     """An option that acts as an SB3 model does, given the model or the path of its file.
 
     The file of a model that was trained under `VecNormalize` needs that as `normaliser`.
+    `action_masks(observation)` gives the mask to a model that cannot work it out.
     """
     if isinstance(model, (str, os.PathLike)):
         model = _load(model)
+    if not isinstance(model, BaseAlgorithm) or not isinstance(
+        normaliser, (VecNormalize, type(None))
+    ):
+        raise ValueError("model must be an SB3 model or its file, and normaliser a VecNormalize")
     normaliser = normaliser or model.get_vec_normalize_env()
-    return Option(ModelPolicy(model, normaliser), termination, initiation, name or "model")
+    return Option(
+        ModelPolicy(model, normaliser, action_masks), termination, initiation, name or "model"
+    )
 
 
 def train_option(
@@ -114,4 +126,14 @@ def train_option(
         settings |= {"n_steps": 64, "batch_size": 256, "learning_rate": 1e-3}
     vector = make_vec_env(task, n_envs or 1, seed, vec_env_cls=DummyVecEnv)
     model = algorithm(env=vector, seed=seed, **settings | arguments).learn(steps)
-    return guided_option(name or "trained", ModelPolicy(model, None), subgoal, region, None)
+    if not any(model.ep_success_buffer):
+        raise ValueError(
+            f"after {steps:,} steps the policy does not reach the subgoal: give it more steps, "
+            "a nearer subgoal or shaping="
+        )
+    masks = (
+        getattr(inner.unwrapped, "action_mask", None)
+        if isinstance(model, sb3_contrib.MaskablePPO)
+        else None
+    )
+    return guided_option(name or "trained", ModelPolicy(model, None, masks), subgoal, region, None)

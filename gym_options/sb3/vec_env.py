@@ -64,11 +64,11 @@ class FiniteVecEnv(VecEnv):
         return [value for _ in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        owner = self.vector if attr_name in ("render_mode", "action_masks") else None
-        value = (
-            getattr(owner, attr_name) if owner else self.vector.template.get_wrapper_attr(attr_name)
-        )
-        return self._each(value, indices)
+        if attr_name == "s":
+            return self.vector.states[list(self._get_indices(indices))].tolist()
+        if attr_name in ("render_mode", "action_masks"):
+            return self._each(getattr(self.vector, attr_name), indices)
+        return self._each(self.vector.template.get_wrapper_attr(attr_name), indices)
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: Any = None, **method_kwargs: Any

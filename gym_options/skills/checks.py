@@ -27,7 +27,9 @@ from gym_options.wrappers import OptionWrapper
 from gym_options.wrappers.task import as_env, option_wrapper_of, read_model
 
 _SAMPLED_STEP_LIMIT = 2000
-_COMPARED_OBSERVATIONS, _COMPARED_STEPS = 100, 30
+_COMPARED_OBSERVATIONS, _COMPARED_RUNS, _COMPARED_STEPS = 100, 5, 30
+# A run that is cut short before this many steps may simply have been too slow.
+_LEAST_ENDLESS = 50
 
 
 class _Evidence(NamedTuple):
@@ -148,7 +150,8 @@ def _from_samples(
     )
     random = np.random.default_rng(seed).spawn(1)[0]
     runs: list[list[tuple[bool, int, bool, bool]]] = [[] for _ in options]
-    visited, uncovered = [], {}
+    visited: list[Any] = []
+    uncovered, probes = {}, []
     observation, info = env.reset(seed=seed)
     while steps > 0:
         visited.append(observation)
@@ -160,10 +163,14 @@ def _from_samples(
         is_cut = info["stop_reason"] in ("truncated", "step_limit")
         if action >= first:
             subgoal = options[action - first].subgoal
+            if len(runs[action - first]) < _COMPARED_RUNS:
+                probes.append(len(visited) - 1)
             arrived = subgoal is not None and bool(subgoal(observation))
             # Being cut near the end of an episode says nothing. Running through most of one does.
-            is_endless = is_cut and 2 * info["steps"] > min(
-                info["episode_steps"], _SAMPLED_STEP_LIMIT
+            is_endless = (
+                is_cut
+                and info["steps"] >= _LEAST_ENDLESS
+                and 2 * info["steps"] > min(info["episode_steps"], _SAMPLED_STEP_LIMIT)
             )
             runs[action - first].append(
                 (arrived, info["steps"], is_endless, is_cut and not is_endless)
@@ -171,20 +178,20 @@ def _from_samples(
         if terminated or is_cut:
             observation, info = env.reset()
 
+    probes += range(0, len(visited), len(visited) // _COMPARED_OBSERVATIONS + 1)
+    stretches = [visited[i : i + _COMPARED_STEPS] for i in probes]
     tables = [np.array(own, float).reshape(-1, 4) for own in runs]
     tables = [table[table[:, 3] == 0] if not table[:, 3].all() else table for table in tables]
     return [
-        _Evidence(table[:, 0], table[:, 1], bool(table[:, 2].any()), _behaviour(option, visited))
+        _Evidence(table[:, 0], table[:, 1], bool(table[:, 2].any()), _behaviour(option, stretches))
         for option, table in zip(options, tables, strict=True)
     ], list(uncovered.values())
 
 
-def _behaviour(option: Option, visited: list[Any]) -> Hashable:
+def _behaviour(option: Option, stretches: list[list[Any]]) -> Hashable:
     """What it answers along stretches of the sampled observations."""
     if any(isinstance(member, Script) for member in family_of([option])):
         return getattr(option, "function", option)
-    stride = max(1, len(visited) // _COMPARED_OBSERVATIONS)
-    stretches = (visited[i : i + _COMPARED_STEPS] for i in range(0, len(visited), stride))
     return tuple(tuple(_answers(option, stretch)) for stretch in stretches)
 
 

@@ -27,12 +27,12 @@ def covering_options(
     too_many = f"count is {count}, but this world has room for"
     if count > size * (size - 1) - adjacency.nnz:
         raise ValueError(f"{too_many} at most {size * (size - 1) - adjacency.nnz} covering options")
-    errands: list[Errand] = []
-    while len(errands) < count:
+    options: list[Option] = []
+    while len(options) < count:
         trips = _furthest_pair(graph, adjacency, seed)
         if not trips:
-            raise ValueError(f"{too_many} only {len(errands)} covering options")
-        errands += [
+            raise ValueError(f"{too_many} only {len(options)} covering options")
+        errands = [
             Errand(
                 f"{graph.label(start)} to {graph.label(end)}",
                 graph.states[[end]],
@@ -41,9 +41,11 @@ def covering_options(
             )
             for start, end in trips
         ]
+        # A way that leads through the end of an episode cannot be planned.
+        options += filter(None, plan_errands(graph.mdp, errands, graph.gamma))
         ends = np.array(trips[0])
         adjacency = adjacency + matrix_of(np.ones(2), ends, ends[::-1], (size, size))
-    return [x for x in plan_errands(graph.mdp, errands[:count], graph.gamma) if x is not None]
+    return options[:count]
 
 
 def _furthest_pair(

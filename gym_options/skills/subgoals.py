@@ -137,6 +137,15 @@ def _following(
     except NoModelError:
         return guided_option(name, policy, subgoal, region, entries)
     errand, observations = _errand(mdp, name, subgoal, region, entries), mdp.observations
+    data = (
+        None
+        if callable(policy) or isinstance(policy, Mapping)
+        else Option(policy, 1.0, name=name).policy
+    )
+    if isinstance(data, Table) and data.values.ndim == 1 and not data.menu:
+        data = Table(np.where(data.values == -1, 0, data.values))
+    if data is not None:
+        Option(data, 1.0, name=name).check_fits(env.observation_space, mdp.n_actions)
     option = guided_option(name, policy, *(state_set(x, observations) for x in errand[1:4]))
     try:
         tables = join([unroll(option, observations, mdp.n_actions, mdp)], mdp.n_states)
@@ -151,4 +160,4 @@ def _following(
     running = np.intersect1d(hopeful, errand.region)
     stops = Table(np.zeros(len(running), bool), running, True, observations)
     starts = state_set(hopeful, observations)
-    return Option(option.policy, stops, starts, name, subgoal=option.subgoal)
+    return Option(data or option.policy, stops, starts, name, subgoal=option.subgoal)

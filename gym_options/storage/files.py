@@ -16,7 +16,7 @@ from gym_options.options.option import family_of
 from gym_options.planning.horizon import HorizonPlan
 from gym_options.planning.plan import Plan
 from gym_options.storage.archive import Arrays, DamagedFileError, read_archive, write_archive
-from gym_options.storage.identity import dynamics_identity, task_identity
+from gym_options.storage.identity import dynamics_identity, env_identity, task_identity
 from gym_options.storage.option_codec import decode_options, encode_options
 from gym_options.wrappers.stack import observations_of
 from gym_options.wrappers.task import as_env, option_wrapper_of, read_task, without_options
@@ -36,6 +36,10 @@ def save(path: str | os.PathLike[str], item: Any, env: gym.Env | str) -> None:
     """Save an option, a list of options, a plan or a run, with the identity of its env."""
     env = as_env(env)
     if isinstance(item, (Plan, HorizonPlan)):
+        if task_identity(item.task) != task_identity(read_task(env, None, item.task.gamma)):
+            raise ValueError(
+                "the plan is not of this env: save it with the env that it was made for"
+            )
         content, arrays = _encode_plan(item)
     elif isinstance(item, runs.Run):
         content = {"kind": "run", **{name: getattr(item, name) for name in _RUN_FIELDS}}
@@ -78,7 +82,7 @@ def _identity(kind: str, env: gym.Env) -> dict[str, str]:
         if wrapper is None
         else f"{len(wrapper.actions)} actions at gamma={wrapper.gamma}"
     )
-    return {"actions": actions, "world": task_identity(env)}
+    return {"actions": actions, "world": env_identity(env)}
 
 
 def _encode_plan(plan: Plan | HorizonPlan) -> tuple[dict[str, Any], Arrays]:

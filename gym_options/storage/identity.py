@@ -1,10 +1,12 @@
 """Digests that tell one world from another.
 
-They are part of the file format. So they depend on what a world does, and not on the order or
-the last digits of its arrays.
+They are part of the file format. So they do not depend on the order of a world's outcomes or on
+their last digits, and a change to how options' memories are numbered needs a migration.
 """
 
 from __future__ import annotations
+
+import contextlib
 
 import gymnasium as gym
 import numpy as np
@@ -12,14 +14,10 @@ import numpy as np
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import owners_of
-from gym_options.options.option import Option
-from gym_options.options.parts import states_where
 from gym_options.skills.state_graph import lasting_model
 from gym_options.storage.archive import digest_of
 from gym_options.validation import NoModelError
-from gym_options.wrappers.task import option_wrapper_of, read_model, without_options
-
-_PROBED_STATES = 64
+from gym_options.wrappers.task import Task, read_task, without_options
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
@@ -56,28 +54,31 @@ def dynamics_identity(env: gym.Env) -> str:
         return _without_model(inner)
 
 
-def task_identity(env: gym.Env) -> str:
-    """For plans and runs: the dynamics, the rewards and the actions to choose from."""
-    try:
-        if getattr(env.unwrapped, "can_change", False):
-            raise NoModelError
-        mdp = read_model(env.unwrapped)
-    except NoModelError:
-        return _without_model(env)
+def env_identity(env: gym.Env) -> str:
+    """For plans and runs. Where a wrapper or a script hides the task, it is the world's alone."""
+    if not getattr(env.unwrapped, "can_change", False):
+        for known in (env, env.unwrapped):
+            with contextlib.suppress(NoModelError):
+                return task_identity(read_task(known, None, default=1.0))
+    return _without_model(env)
+
+
+def task_identity(task: Task) -> str:
+    """The dynamics, the rewards, and all that the options do."""
+    mdp, actions = task.mdp, task.actions
     expected = np.bincount(owners_of(mdp.offsets), mdp.outcomes.probability * mdp.outcomes.reward)
-    parts = [*_dynamics(mdp), _rounded(expected.round(9))]
-    wrapper = option_wrapper_of(env)
-    if wrapper is not None and wrapper.env.observation_space == env.unwrapped.observation_space:
-        parts.append(np.array(wrapper.actions.primitives, np.int64))
-        parts += [_conduct(option, mdp) for option in wrapper.options]
-    return digest_of(parts)
-
-
-def _conduct(option: Option, mdp: FiniteMDP) -> np.ndarray:
-    """Where an option can start, and its mean first action in a spread of those states."""
-    states = states_where(option.initiation, mdp.observations)
-    states = states[~mdp.terminal[states]]
-    probed = map(mdp.observations.of, states[:: len(states) // _PROBED_STATES + 1].tolist())
-    moves = [option.begin(x) if option.can_start(x) else () for x in probed]
-    means = [sum(chance * action for chance, action, _ in own) for own in moves]
-    return np.concatenate([states, _rounded(np.array(means))])
+    tables = task.tables(with_primitives=False, with_modelled=False)
+    counts = [*actions.primitives, len(actions), actions.max_steps]
+    whole = (
+        counts,
+        tables.state,
+        tables.key,
+        tables.startable,
+        tables.interrupted,
+        tables.primitive,
+        tables.next_key,
+    )
+    fractions = expected.round(9), tables.stop, tables.probability
+    return digest_of(
+        [*_dynamics(mdp), *(np.asarray(x, np.int64) for x in whole), *map(_rounded, fractions)]
+    )

@@ -23,7 +23,7 @@ class MaskTable:
         self._observations: Observations = mdp.observations
 
     def __call__(self, observation: Any) -> np.ndarray:
-        return self._available[self._observations.state_of(observation)]
+        return self._available[self._observations.state_of(observation)].astype(np.int8)
 
 
 class MaskRule:
@@ -74,6 +74,10 @@ class Terms(NamedTuple):
 def ask(agent: Any, observation: Any, mask: np.ndarray | None, deterministic: bool = True) -> Any:
     """The action of a function, or of anything with SB3's `predict`, masked if it can be."""
     if not hasattr(agent, "predict"):
+        if not callable(agent):
+            raise ValueError(
+                f"an agent is a model, plan, run or function, not {type(agent).__name__}"
+            )
         return agent(observation)
     normaliser = getattr(agent, "get_vec_normalize_env", lambda: None)()
     if normaliser is not None:

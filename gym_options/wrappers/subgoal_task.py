@@ -7,8 +7,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_options.options.regions import as_predicate
+from gym_options.options.parts import Part, state_set
+from gym_options.options.regions import as_predicate, states_in
 from gym_options.validation import as_number
+from gym_options.wrappers.stack import known_observations
 
 _MAX_RESETS = 1000
 
@@ -33,8 +35,8 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
             self, subgoal=subgoal, region=region, step_reward=step_reward, shaping=shaping
         )
         gym.Wrapper.__init__(self, env)
-        self._subgoal = as_predicate(subgoal)
-        self._region = None if region is None else as_predicate(region)
+        self._subgoal = _read_place("subgoal", subgoal, env)
+        self._region = None if region is None else _read_place("region", region, env)
         self._step_reward, self._shaping = as_number("step_reward", step_reward), shaping
         self._observation: Any = None
 
@@ -60,3 +62,10 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _is_inside(self, observation: Any) -> bool:
         return self._region is None or bool(self._region(observation))
+
+
+def _read_place(name: str, place: Any, env: gym.Env) -> Part:
+    observations = known_observations(env)
+    if observations is None or callable(place):
+        return as_predicate(place)
+    return state_set(states_in(name, place, observations), observations)

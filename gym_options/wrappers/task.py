@@ -92,8 +92,9 @@ def read_model(env: gym.Env) -> FiniteMDP:
                 "or build its effect into the env"
             )
     base = env.unwrapped
-    if hasattr(base, "agent_terms") and not type(base).step.__module__.startswith("gym_options."):
-        raise NoModelError(f"the model cannot see what {type(base).__name__}.step does")
+    for method in ("step", "reset") if hasattr(base, "agent_terms") else ():
+        if not getattr(type(base), method).__module__.startswith("gym_options."):
+            raise NoModelError(f"the model cannot see what {type(base).__name__}.{method} does")
     return FiniteMDP.from_env(base)
 
 

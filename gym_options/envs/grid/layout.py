@@ -43,6 +43,8 @@ class Layout:
 
     def marked(self, name: str, given: Any) -> np.ndarray:
         """A mask from one cell or a collection of them."""
+        if isinstance(given, dict):
+            raise ValueError(f"{name} takes cells only: give their rewards as rewards=")
         cells = list(given) if hasattr(given, "__iter__") else [given]
         if cells and not hasattr(cells[0], "__len__") and hasattr(given, "__iter__"):
             cells = [given]

@@ -26,6 +26,7 @@ class Legend:
         if not isinstance(extra, (Mapping, type(None))):
             raise ValueError(f"legend must map symbols to meanings, not {extra!r}")
         self.extra = {str(symbol): _meaning(symbol, x) for symbol, x in (extra or {}).items()}
+        self._any_case = {symbol.casefold(): x for symbol, x in self.extra.items()}
         self._usual = _by_symbol(_USUAL)
 
     def use_moving_ai(self) -> None:
@@ -40,7 +41,7 @@ class Legend:
         """A number is a reward only where cells are separated, since "10" may be two cells."""
         symbol = symbol or " "
         found = self.extra.get(symbol) or self._usual.get(symbol.lower())
-        found = found or self.extra.get(symbol.swapcase())
+        found = found or self._any_case.get(symbol.casefold())
         if found is None and is_field and _NUMBER.fullmatch(symbol):
             reward = float(symbol.replace("−", "-"))
             return Meaning("floor", reward) if math.isfinite(reward) else None

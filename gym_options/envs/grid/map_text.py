@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gym_options.envs.grid.layout import check_size
-from gym_options.envs.grid.legend import Legend
+from gym_options.envs.grid.legend import KINDS, Legend
 
 _SEPARATORS = "\t;,|"
 # Comments, Markdown's fences and Excel's hint.
@@ -32,21 +32,21 @@ class Row(NamedTuple):
     indent: int = 0
 
 
-def split_rows(text: str, legend: Legend) -> list[Row]:
+def split_rows(text: str, legend: Legend, may_have_title: bool) -> list[Row]:
     lines = [
         Line(number, line.partition("//")[0].replace("\xa0", " "))
         for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1)
         if not line.lstrip().startswith(_SKIPPED)
     ]
-    lines, size = _without_header(lines, legend)
+    if _is_drawn_with_spaces(lines):
+        return _checked([Row(line.number, line.text) for line in lines if line.text], {})
+    lines, size = _without_header(lines, legend, may_have_title)
     filled = [line for line in lines if line.text.strip()]
     if not filled:
         raise ValueError("the map has no rows")
-    counts = Counter(x for line in filled for x in _SEPARATORS if x in line.text.strip())
-    counts = Counter({x: n for x, n in counts.items() if x not in legend.extra})
-    separator = max(_SEPARATORS, key=counts.__getitem__)
-    if 2 * counts[separator] > len(filled):
-        rows = _fields(filled, separator)
+    separator = _separator_of(filled, legend)
+    if separator is not None:
+        rows = _fields([line for line in lines if line.text.strip(" ")], separator)
     elif _is_spaced(filled, legend):
         rows = [Row(line.number, line.text.split()) for line in filled]
     else:
@@ -54,7 +54,28 @@ def split_rows(text: str, legend: Legend) -> list[Row]:
     return _checked(rows, size)
 
 
-def _without_header(lines: list[Line], legend: Legend) -> tuple[list[Line], dict[str, int]]:
+def _is_drawn_with_spaces(lines: list[Line]) -> bool:
+    """A full rectangle whose edge has spaces in it that are no mere indent."""
+    texts = "\n".join(line.text for line in lines).strip("\n").split("\n")
+    if len(set(map(len, texts))) != 1 or any(x in text for text in texts for x in _SEPARATORS):
+        return False
+    indents = {len(text) - len(text.lstrip(" ")) for text in texts}
+    return len(indents) > 1 and (
+        len(texts[0]) in indents or not all(" " in x.strip() for x in texts)
+    )
+
+
+def _separator_of(lines: list[Line], legend: Legend) -> str | None:
+    # Tabs in front of a run of symbols are an indent.
+    texts = [x.text if len(x.text.strip()) == 1 else x.text.strip() for x in lines]
+    counts = {x: sum(x in text for text in texts) for x in _SEPARATORS if x not in legend.extra}
+    separator = max(counts, key=counts.__getitem__, default=None)
+    return separator if separator and 2 * counts[separator] > len(lines) else None
+
+
+def _without_header(
+    lines: list[Line], legend: Legend, may_have_title: bool
+) -> tuple[list[Line], dict[str, int]]:
     """Drop titles, a size line or Moving AI's header, and keep the size that they state."""
     size: dict[str, int] = {}
     for position, line in enumerate(lines):
@@ -69,8 +90,8 @@ def _without_header(lines: list[Line], legend: Legend) -> tuple[list[Line], dict
             and _is_size(stated, lines, position)
         ):
             size = {"height": int(stated[1]), "width": int(stated[2])}
-        elif text.strip(_SEPARATORS + ' "') and not _is_title(
-            text, legend, _next_text(lines, position)
+        elif text.strip(_SEPARATORS + ' "') and not (
+            may_have_title and _is_title(text, legend, _next_text(lines, position))
         ):
             break
         else:
@@ -96,7 +117,7 @@ def _next_text(lines: list[Line], position: int) -> str:
 
 def _is_title(text: str, legend: Legend, following: str) -> bool:
     """Words, and not a first row with a typo, which must get its error."""
-    words = [word for word in _WORD.findall(text) if word not in legend.extra]
+    words = [word for word in _WORD.findall(text) if legend.meaning(word, False) is None]
     strange = sum(legend.meaning(letter, False) is None for word in words for letter in word)
     if strange < 2:
         return False
@@ -105,7 +126,11 @@ def _is_title(text: str, legend: Legend, following: str) -> bool:
         known = [legend.meaning(cell, True) is not None for cell in cells if cell]
         if 1 < len(cells) == len(following.split(separator)) and 2 * sum(known) >= len(known):
             return False
-    if " " not in text and text[0] in "#@." and text[-1] in "#@.":
+    is_walled = text[0] in "#@." and text[-1] in "#@."
+    is_shaped_like_a_row = " " not in text and (
+        is_walled or (len(text) == len(following) and not text.istitle())
+    )
+    if is_shaped_like_a_row or text.strip(_SEPARATORS + ' "').lower() in KINDS:
         return False
     symbols = [x for x in text if x not in _SEPARATORS + ' "']
     return strange / len(symbols) > (0.5 if len(text) == len(following) else 0.25)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from gym_options.envs.grid.legend import KINDS, Legend
 from gym_options.envs.grid.map_text import Row, split_rows
 
 MAX_MAP_BYTES = 4 * MAX_CELLS
-_OCCUPANCY = {"0", "1"}
+_OCCUPANCY = re.compile(r"([01])(\.0*(e[-+]?0+)?)?", re.IGNORECASE)
+_FILE_NAME = re.compile(r".*\.(txt|csv|tsv|map)", re.IGNORECASE)
 
 
 def read_map_file(path: str | os.PathLike[str], legend: Mapping[Any, Any] | None = None) -> Layout:
@@ -34,13 +36,14 @@ def read_map_file(path: str | os.PathLike[str], legend: Mapping[Any, Any] | None
 def read_map(layout: Any, legend: Mapping[Any, Any] | None = None) -> Layout:
     """A layout from text, a list of rows, or an array of symbols or of 0 (floor) and 1 (wall)."""
     symbols = Legend(legend)
-    if isinstance(layout, os.PathLike):
+    is_text = isinstance(layout, str)
+    if isinstance(layout, os.PathLike) or (is_text and _FILE_NAME.fullmatch(layout)):
         raise ValueError("layout takes the map itself: pass a path as layout_file=")
     if isinstance(layout, (list, tuple)) and all(isinstance(row, str) for row in layout):
         layout = "\n".join(row.rstrip("\r\n") for row in layout)
     if isinstance(layout, str):
         _check_length(len(layout))
-        return _interpret(split_rows(layout, symbols), symbols)
+        return _interpret(split_rows(layout, symbols, may_have_title=is_text), symbols)
     if not hasattr(layout, "__len__") or not all(hasattr(row, "__len__") for row in layout):
         raise ValueError("layout must be text, a list of rows or a 2-D array")
     if not len(layout) or not len(layout[0]):
@@ -90,7 +93,7 @@ def _interpret(rows: list[Row], legend: Legend) -> Layout:
         used = np.flatnonzero(np.bincount(points.ravel()))
         codes, symbols = used.searchsorted(points), [chr(point) for point in used]
 
-    symbols = _read_occupancy(symbols, legend, is_field)
+    symbols = _read_occupancy(symbols, legend, is_field, rows[0].line)
     meanings = [legend.meaning(symbol, is_field) for symbol in symbols]
     for row, column in np.argwhere(np.array([x is None for x in meanings])[codes])[:1]:
         raise ValueError(
@@ -101,19 +104,22 @@ def _interpret(rows: list[Row], legend: Legend) -> Layout:
     return _layout(meanings, codes)
 
 
-def _read_occupancy(symbols: list[str], legend: Legend, is_field: bool) -> list[str]:
+def _read_occupancy(symbols: list[str], legend: Legend, is_field: bool, line: int) -> list[str]:
     """In a map with no symbols for wall or floor, 0 and 1 are those and not rewards."""
-    renamed, kinds = [], set()
-    for symbol in symbols:
-        meaning = legend.meaning(symbol, is_field)
-        is_number = meaning and symbol not in legend.extra and not math.isnan(meaning.reward)
-        renamed.append(f"{meaning.reward:g}" if meaning and is_number else symbol)
-        if meaning and symbol and renamed[-1] not in _OCCUPANCY:
-            kinds.add(meaning.kind)
-    if kinds & {"wall", "floor"}:
+    bits = {
+        x: bit[1] for x in symbols if (bit := _OCCUPANCY.fullmatch(x)) and x not in legend.extra
+    }
+    others = {x: legend.meaning(x, is_field) for x in symbols if x and x not in bits}
+    if any(x and x.kind in ("wall", "floor") and math.isnan(x.reward) for x in others.values()):
         return symbols
+    numbers = [x for x, meaning in others.items() if meaning and not legend.meaning(x, False)]
+    if numbers and "1" in bits.values():
+        raise ValueError(
+            f"from line {line}, column 1: beside the reward {numbers[0]}, 1 could be a wall or a "
+            "reward. Say which with legend={1: 'wall'} or legend={1: 1}"
+        )
     legend.use_occupancy()
-    return renamed
+    return [bits.get(symbol, symbol) for symbol in symbols]
 
 
 def _layout(meanings: list[Any], codes: np.ndarray) -> Layout:

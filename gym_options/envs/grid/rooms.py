@@ -20,6 +20,8 @@ def rooms_world(
     Every wall between two rooms has one doorway, which `seed` places. The start is in the first
     room's first corner, and the goal in the last room's last.
     """
+    if changes.keys() & {"layout", "layout_file"}:
+        raise ValueError("Rooms generates its own map: give yours to GridWorld")
     if isinstance(rooms, (tuple, list)) and len(rooms) == 2:
         rows, columns = (as_count("rooms", n) for n in rooms)
         count = rows * columns

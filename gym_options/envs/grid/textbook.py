@@ -24,6 +24,10 @@ FOUR_ROOMS = """
 
 
 def _declare(changes: dict[str, Any], **usual: Any) -> GridWorld:
+    if "layout_file" in changes:
+        del usual["layout"]
+    if isinstance(changes.get("legend"), dict):
+        changes["legend"] = usual.get("legend", {}) | changes["legend"]
     return GridWorld(**{**usual, **changes})
 
 

@@ -192,7 +192,12 @@ def _read_teleports(teleports: Any, grid: Layout) -> dict[Cell, tuple[Cell, floa
 
 
 def _read_wind(wind: Any, shape: tuple[int, ...]) -> np.ndarray:
-    push = np.zeros(shape[1]) if wind is None else np.asarray(wind, float)
-    if push.shape != shape[1:] or not np.isfinite(push).all() or (push % 1).any():
+    push = np.zeros(shape[1]) if wind is None else np.asarray(wind)
+    if (
+        push.shape != shape[1:]
+        or push.dtype.kind not in "iuf"
+        or not np.isfinite(push).all()
+        or (push % 1).any()
+    ):
         raise ValueError(f"wind must hold a whole number for each of the {shape[1]} columns")
     return push.clip(-shape[0], shape[0]).astype(int)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,13 @@ class TicTacToe(FiniteMDPEnv):
         if not self.can_change:
             return self._mdp
         return model.game_mdp(self._player, self._opponent, self._error_rate, self._observation)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> TicTacToe:
+        # Copies play the same opponent, which may be learning.
+        memo[id(self._opponent)] = self._opponent
+        memo[id(self)] = twin = object.__new__(type(self))
+        twin.__setstate__(copy.deepcopy(self.__getstate__(), memo))
+        return twin
 
     def _draw_start(self) -> int:
         if not self.can_change:

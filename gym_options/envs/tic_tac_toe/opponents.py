@@ -24,6 +24,15 @@ _REPEATED_CALLS = 50
 def check_opponent(opponent: Any) -> None:
     if not callable(opponent) and not hasattr(opponent, "predict"):
         check_choice("opponent, if no function or model,", opponent, NAMED)
+    planned = getattr(getattr(opponent, "task", None), "actions", None)
+    n_actions = (
+        len(planned) if planned else getattr(getattr(opponent, "action_space", None), "n", 9)
+    )
+    if n_actions != 9:
+        raise ValueError(
+            f"the opponent must choose among the 9 cells, not {n_actions} actions: "
+            "train it without options"
+        )
 
 
 def with_errors(chances: np.ndarray, free: np.ndarray, error_rate: float) -> np.ndarray:
