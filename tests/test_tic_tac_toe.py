@@ -61,18 +61,18 @@ def test_random_against_random():
 
 
 def test_the_rules_agree_with_pettingzoo_on_every_position():
-    from pettingzoo.classic.tictactoe.board import (
-        TTT_GAME_NOT_OVER,
-        Board,
-    )
+    from pettingzoo.classic.tictactoe.tictactoe import raw_env
 
+    theirs, games = raw_env(), {EMPTY: []}
     for board, moves in game_graph().items():
-        theirs = Board()
-        theirs.squares = [mark % 3 for mark in board]
-        status = theirs.game_status()
-        assert (status != TTT_GAME_NOT_OVER) == rules.is_over(board)
-        assert {0: 1, 1: -1}.get(status, 0) == rules.winner(board)
-        assert not moves or list(moves) == theirs.legal_moves()
+        games |= {after: [*games[board], cell] for cell, after in moves.items()}
+        theirs.reset()
+        for cell in games[board]:
+            theirs.step(cell)
+        assert all(theirs.terminations.values()) == rules.is_over(board)
+        assert theirs.rewards["player_1"] == rules.winner(board)
+        legal = np.flatnonzero(theirs.observe(theirs.agent_selection)["action_mask"])
+        assert not moves or list(moves) == legal.tolist()
 
 
 def test_the_best_reward_against_random():

@@ -13,7 +13,9 @@ def matrix_of(
     """A matrix in which repeated entries are summed and zeros are no edges."""
     kept = weights != 0
     where = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
-    return sparse.csr_array((weights[kept], where), shape=shape)
+    matrix = sparse.csr_array((weights[kept], where), shape=shape)
+    matrix.sum_duplicates()  # SciPy 1.13.0 leaves them in.
+    return matrix
 
 
 def reachable_from(graph: sparse.csr_array, sources: np.ndarray) -> np.ndarray:

@@ -29,7 +29,6 @@ def _dynamics(mdp: FiniteMDP) -> list[np.ndarray]:
     probability, next_state, _, terminated = mdp.outcomes
     shape = mdp.available.size, 2 * mdp.n_states
     matrix = matrix_of(probability, owners_of(mdp.offsets), 2 * next_state + terminated, shape)
-    matrix.sum_duplicates()
     return [
         mdp.available,
         matrix.indptr.astype(np.int64),
