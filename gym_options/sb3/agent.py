@@ -54,7 +54,7 @@ class OptionAgent(BaseAlgorithm):
     has_options = False
     uses_masks = False
     _mask_rule: MaskRule | None = None
-    _has_seen_mask = False
+    _has_seen_mask = _is_plain = False
     _gate: Gate
 
     @staticmethod
@@ -74,7 +74,7 @@ class OptionAgent(BaseAlgorithm):
         if env is not None:
             terms = _terms_of(env)
             self.has_options = terms is not None and terms.has_options
-            is_plain = terms is not None and _keeps_observations(env, terms)
+            self._is_plain = is_plain = terms is not None and _keeps_observations(env, terms)
             may_mask = can_mask and isinstance(env.action_space, gym.spaces.Discrete)
             self.uses_masks = (terms is not None and terms.has_masks) or (
                 may_mask and not is_plain and env.has_attr("action_masks")
@@ -166,12 +166,15 @@ class OptionAgent(BaseAlgorithm):
         masks = self._masks_for(observation, action_masks)
         if masks is None:
             return super().predict(observation, state, episode_start, deterministic)
+        return self._choose(observation, masks, deterministic), state
+
+    def _choose(self, observation: Any, masks: np.ndarray, deterministic: bool) -> np.ndarray:
         explored = None if deterministic else self._explore(observation, masks)
         if explored is not None:
-            return explored, state
+            return explored
         self._gate.arm(masks)
         try:
-            return self.policy.predict(observation, state, episode_start, deterministic)
+            return self.policy.predict(observation, deterministic=deterministic)[0]
         finally:
             self._gate.arm(None)
 

@@ -25,4 +25,8 @@ class Gate:
             return None
         # Quantile networks have one more axis, between the batch and the actions.
         blocked = blocked[:, None] if output.dim() == 3 else blocked
+        if output.is_cpu and not output.requires_grad:
+            # This runs at every decision, and NumPy is several times faster on arrays so small.
+            np.copyto(output.numpy(), self._floor, where=blocked)
+            return None
         return output.masked_fill(torch.from_numpy(blocked).to(output.device), self._floor)

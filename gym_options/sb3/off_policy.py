@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import sb3_contrib
 import stable_baselines3 as sb3
+import torch
 from gymnasium.spaces import flatdim
 from stable_baselines3.common.buffers import DictReplayBuffer, ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -23,13 +24,14 @@ class OptionReplayBuffer(ReplayBuffer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         shape = self.buffer_size, self.n_envs
-        self.discounts = np.zeros(shape, np.float32)
+        self.discounts = np.zeros((*shape, 1), np.float32)
+        self._env_numbers = np.broadcast_to(np.arange(self.n_envs)[:, None], self.actions.shape)
         self.next_masks = np.zeros((*shape, flatdim(self.action_space)), bool)
 
     def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
         # SB3 draws each sample's env in private. It shows in what is read from `actions`.
         actions = self.actions
-        self.actions = np.broadcast_to(np.arange(self.n_envs)[:, None], actions.shape)
+        self.actions = self._env_numbers
         try:
             samples = super()._get_samples(batch_inds, env)
         finally:
@@ -37,8 +39,10 @@ class OptionReplayBuffer(ReplayBuffer):
         where = batch_inds, samples.actions.cpu().numpy()[:, 0]
         if self.gate is not None:
             self.gate.arm(self.next_masks[where])
-        discounts = self.to_torch(self.discounts[where][:, None])
-        return samples._replace(actions=self.to_torch(actions[where]), discounts=discounts)
+        taken, discounts = (
+            torch.from_numpy(x[where]).to(self.device) for x in (actions, self.discounts)
+        )
+        return samples._replace(actions=taken, discounts=discounts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "gate": None}
@@ -101,7 +105,7 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
         if self.num_timesteps < learning_starts:
             actions = _random_among(masks)
         else:
-            actions = self.predict(self._last_obs, deterministic=False, action_masks=masks)[0]
+            actions = self._choose(self._last_obs, masks, deterministic=False)
         return actions, actions
 
     def _store_transition(
@@ -116,13 +120,13 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
         if isinstance(replay_buffer, OptionReplayBuffer):
             position = replay_buffer.pos
             discounts = [info["discount"] for info in infos] if self.has_options else self.gamma
-            replay_buffer.discounts[position] = discounts
+            replay_buffer.discounts[position, :, 0] = discounts
             masks = replay_buffer.next_masks[position]
             if "action_mask" in infos[0]:
                 masks[:] = [info["action_mask"] for info in infos]
             else:
                 masks[:] = self._env_masks() | dones[:, None]
-            if dones.any():
+            if True in dones.tolist():
                 # An option can be cut short where nothing could start: keep the maximum finite.
                 masks[~masks.any(axis=1)] = True
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)

@@ -35,8 +35,9 @@ class OptionRolloutBuffer(RolloutBuffer):
             return super().compute_returns_and_advantage(last_values, dones)
         # SB3 weighs the future by γ·(1 − done). With γ = 1, a fractional "done" makes that γᵏ.
         gamma, starts = self.gamma, self.episode_starts
-        ends = 1 - self.discounts * (1 - np.vstack([starts[1:], dones]))
-        self.gamma, self.episode_starts = 1.0, np.vstack([starts[:1], ends[:-1]])
+        ends = np.concatenate([starts, dones[None]], dtype=np.float32)
+        ends[1:] = 1 - self.discounts * (1 - ends[1:])
+        self.gamma, self.episode_starts = 1.0, ends[:-1]
         try:
             super().compute_returns_and_advantage(last_values, ends[-1])
         finally:
@@ -53,37 +54,41 @@ class DictOptionRolloutBuffer(OptionRolloutBuffer, DictRolloutBuffer):  # type: 
     pass
 
 
-class _Collector(BaseCallback):
-    """Gives the buffer what it is not handed, and the policy the mask of its next decision."""
+class _Collector(CallbackList):
+    """Gives the buffer what it is not handed, and the policy the mask of its next decision.
+
+    It acts after the callbacks in its list, so that they see the true rewards and an unarmed gate.
+    """
 
     model: Any
 
     def _on_rollout_start(self) -> None:
-        self._prepare(0)
+        super()._on_rollout_start()
+        self._prepare(0, self.model._env_masks())
 
     def _on_step(self) -> bool:
-        model = self.model
+        if not super()._on_step():
+            return False
+        model, infos, dones = self.model, self.locals["infos"], self.locals["dones"].tolist()
         buffer = model.rollout_buffer
         if model.has_options:
-            infos = self.locals["infos"]
             buffer.discounts[buffer.pos] = [info["discount"] for info in infos]
-            for i in self.locals["dones"].nonzero()[0]:
-                if infos[i].get("TimeLimit.truncated") and infos[i]["discount"] != model.gamma:
+            for i, info in enumerate(infos if True in dones else ()):
+                if info.get("TimeLimit.truncated") and info["discount"] != model.gamma:
                     # SB3 is about to add γV, where γᵏV is due.
-                    excess = model.gamma - infos[i]["discount"]
-                    self.locals["rewards"][i] -= excess * self._value(
-                        infos[i]["terminal_observation"]
-                    )
+                    excess = model.gamma - info["discount"]
+                    self.locals["rewards"][i] -= excess * self._value(info["terminal_observation"])
         if buffer.pos + 1 < buffer.buffer_size:
-            self._prepare(buffer.pos + 1)
+            # The infos hold the next masks, unless an env was reset or a wrapper may have its own.
+            is_told = model._is_plain and True not in dones
+            masks = [info["action_mask"] for info in infos] if is_told else model._env_masks()
+            self._prepare(buffer.pos + 1, masks)
         return True
 
-    def _on_training_end(self) -> None:
-        self.model._gate.arm(None)
-
-    def _prepare(self, position: int) -> None:
-        masks = self.model.rollout_buffer.masks[position] = self.model._env_masks()
-        self.model._gate.arm(masks)
+    def _prepare(self, position: int, masks: Any) -> None:
+        stored = self.model.rollout_buffer.masks[position]
+        stored[:] = masks
+        self.model._gate.arm(stored)
 
     def _value(self, observation: Any) -> float:
         policy = self.model.policy
@@ -106,12 +111,9 @@ class _OnPolicy(OptionAgent, OnPolicyAlgorithm):
         callback = super()._init_callback(callback, progress_bar)
         if not self.uses_masks:
             return callback
-        # It comes last, so that users' callbacks see the true rewards and an unarmed gate.
-        collector = _Collector()
-        collector.init_callback(self)
-        both = CallbackList([callback, collector])
-        both.model = self
-        return both
+        collector = _Collector([callback])
+        collector.model = self
+        return collector
 
 
 class PPO(_OnPolicy, sb3.PPO):

@@ -23,6 +23,8 @@ def training(agent, n_envs):
     model = agent("MlpPolicy", envs, seed=0, device="cpu", **settings)
     decisions = 128 * n_envs if agent.__name__ == "QRDQN" else 512
 
+    model.learn(decisions)  # Past the warm-up, in which nothing is trained.
+
     def call():
         model.learn(decisions, reset_num_timesteps=False)
         return decisions
