@@ -91,6 +91,15 @@ def test_bad_use_is_named(name):
             gym.make(name, gamma=gamma)
 
 
+def test_a_generator_that_is_set_takes_over_at_once():
+    env, traces = make("FourRooms"), []
+    for _ in range(2):
+        env.np_random = np.random.default_rng(5)
+        env.reset()
+        traces.append(trace(env))
+    assert traces[0] == traces[1]
+
+
 def test_every_gridworld_has_a_time_limit():
     assert all(gym.spec(name).max_episode_steps for name in IDS if "TicTacToe" not in name)
 

@@ -116,6 +116,7 @@ def test_the_legend_can_be_extended():
         (["TTTTT", "S...", "...G"], "line 1"),
         ("start,,\n,#,\n.,,G", "line 1, column 1"),
         ("S,0,0\n1,1,0\n5,0,G", "wall or a reward"),
+        pytest.param(".\n" * 200_000, "100,000 lines", id="too many lines"),
         ("map.txt", "layout_file"),
         ("3,3\n...\n...", "header states 3"),
         ("", "no rows"),

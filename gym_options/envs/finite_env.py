@@ -129,6 +129,14 @@ class FiniteMDPEnv(gym.Env):
         draw = (self._draws or self._refill()).pop()
         return states[bisect_right(cumulative, draw, 0, len(states) - 1)]
 
+    @property
+    def np_random(self) -> np.random.Generator:
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed, self._draws = generator, -1, []
+
     def _refill(self) -> list[float]:
         self._draws = self.np_random.random(_DRAWS_AT_ONCE).tolist()
         return self._draws

@@ -11,7 +11,8 @@ import numpy as np
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations
 from gym_options.options.combinators import Macro, Script
-from gym_options.options.option import Moves, Option, check_actions, family_of
+from gym_options.options.fitting import check_actions
+from gym_options.options.option import Moves, Option, family_of
 from gym_options.options.parts import is_data, states_where
 from gym_options.validation import NoModelError
 

@@ -7,8 +7,6 @@ from collections.abc import Callable, Generator, Iterable
 from functools import cached_property
 from typing import Any
 
-from gymnasium import spaces
-
 from gym_options.options.option import (
     STOP,
     Arrival,
@@ -16,7 +14,6 @@ from gym_options.options.option import (
     Option,
     OptionError,
     Traits,
-    check_actions,
     combined_traits,
     hand_over,
     tagged,
@@ -94,11 +91,6 @@ class Macro(_Remembering):
 
     def traits(self, observations: Iterable[Any] | None = None) -> Traits:
         return Traits(len(self.actions) == 1, True, True)
-
-    def check_fits(self, observation_space: spaces.Space, n_actions: int | None) -> None:
-        super().check_fits(observation_space, n_actions)
-        if n_actions is not None:
-            check_actions(self, self.actions, n_actions)
 
 
 class Sequence(_Remembering):

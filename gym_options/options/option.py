@@ -13,9 +13,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
 
-from gym_options.options.parts import Constant, Membership, Part, Table, as_chance
+from gym_options.options.parts import (
+    Constant,
+    Membership,
+    Part,
+    Table,
+    as_chance,
+    is_mapping,
+    is_sure,
+    listed_choices,
+)
 from gym_options.validation import SUM_TOLERANCE, as_distributions, as_probability
 
 Moves = tuple[tuple[float, Any, Any], ...]
@@ -77,7 +85,7 @@ class Option:
     ) -> None:
         name = str(name) if name is not None else _name_of(policy)
         policy = _as_policy(f"the policy of {name!r}", policy)
-        children = tuple(x for x in _listed_choices(policy) if isinstance(x, Option))
+        children = tuple(x for x in listed_choices(policy) if isinstance(x, Option))
         termination = as_chance(f"the termination of {name!r}", termination)
         self._define(name, initiation, subgoal, model, children)
         is_data = self.is_data and isinstance(policy, _DATA) and isinstance(termination, _DATA)
@@ -91,7 +99,7 @@ class Option:
             raise ValueError(f"options can be nested at most {MAX_NESTING} deep")
         label = f"the initiation of {name!r}"
         initiation = as_chance(label, True if initiation is None else initiation)
-        if _all_sure(initiation) is False:
+        if is_sure(initiation) is False:
             raise ValueError(f"{label} must be true or false, not a probability")
         vars(self).update(
             name=name,
@@ -111,7 +119,7 @@ class Option:
         choice = self.policy(observation)
         if type(choice) is int:
             return True
-        choices = [x for x, p in choice.items() if p != 0] if _is_mapping(choice) else [choice]
+        choices = [x for x, p in choice.items() if p != 0] if is_mapping(choice) else [choice]
         return not choices or any(
             not isinstance(x, Option) or x.can_start(observation) for x in choices
         )
@@ -125,7 +133,7 @@ class Option:
 
     def begin(self, observation: Any) -> Moves:
         choice = self.policy(observation)
-        if type(choice) is int or not (isinstance(choice, Option) or _is_mapping(choice)):
+        if type(choice) is int or not (isinstance(choice, Option) or is_mapping(choice)):
             return ((1.0, choice, None),)
         moves: list[tuple[float, Any, Any]] = []
         total = 0.0
@@ -173,7 +181,7 @@ class Option:
     def traits(self, observations: Iterable[Any] | None = None) -> Traits:
         """Whether it is Markov and deterministic. Functions are judged on `observations`."""
         choices: list[Any] | None = None
-        sure_stop = _all_sure(self.termination)
+        sure_stop = is_sure(self.termination)
         if observations is not None:
             observations = list(observations)
             stops = [self.termination(x) for x in observations]
@@ -181,13 +189,13 @@ class Option:
             pairs = zip(observations, stops, strict=True)
             choices = [self.policy(x) for x, stop in pairs if stop < 1 or self.initiation(x)]
         elif isinstance(self.policy, Table):
-            sure = self.policy.values.ndim == 1 or _all_sure(self.policy)
+            sure = self.policy.values.ndim == 1 or is_sure(self.policy)
             choices = [*self.policy.menu] if sure else [{0: 0.5, 1: 0.5}]
         elif isinstance(self.policy, Constant):
             choices = [self.policy.value]
         if choices is None:
             return Traits(None, None, sure_stop)
-        picks = [[x for x in c if c[x] > 0] if _is_mapping(c) else [c] for c in choices]
+        picks = [[x for x in c if c[x] > 0] if is_mapping(c) else [c] for c in choices]
         children = {x for options in picks for x in options if isinstance(x, Option)}
         own = Traits(not children, all(len(options) == 1 for options in picks), sure_stop)
         return combined_traits(own, children, observations)
@@ -203,31 +211,6 @@ class Option:
     @property
     def has_deterministic_termination(self) -> bool | None:
         return self.traits().deterministic_termination
-
-    def check_fits(self, observation_space: spaces.Space, n_actions: int | None) -> None:
-        """Refuse tables and actions that were made for another env. Children are not checked."""
-        for role in ("policy", "termination", "initiation"):
-            part = getattr(self, role, None)
-            if not _fits(part, observation_space):
-                raise ValueError(
-                    f"the {role} of {self.name!r} is a table or set that does not fit "
-                    f"observations in {observation_space}"
-                    + ". Give a constant array action as a function"
-                    * (role == "policy" and n_actions is None)
-                )
-        policy: Any = getattr(self, "policy", None)
-        if n_actions is None:
-            return
-        actions = [x for x in _listed_choices(policy) if not isinstance(x, Option)]
-        if isinstance(policy, Table) and policy.values.ndim == 2:
-            if policy.values.shape[1] != n_actions:
-                raise ValueError(
-                    f"the policy of {self.name!r} has {policy.values.shape[1]} columns, "
-                    f"but the env has {n_actions} actions"
-                )
-        elif isinstance(policy, Table) and not policy.menu and len(policy.values):
-            actions = [policy.values.min().item(), policy.values.max().item()]
-        check_actions(self, actions, n_actions)
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"options are immutable, so {name!r} cannot be set")
@@ -274,21 +257,6 @@ def family_of(options: Iterable[Option]) -> list[Option]:
     return sorted(found, key=lambda option: option.depth)
 
 
-def check_actions(option: Option, actions: Iterable[Any], n_actions: int) -> None:
-    for action in actions:
-        if isinstance(action, np.ndarray) and action.ndim == 0:
-            action = action.item()
-        is_integer = isinstance(action, (int, np.integer)) and not isinstance(action, bool)
-        if not is_integer or not 0 <= action < n_actions:
-            raise OptionError(
-                f"{option.name!r} gives {action!r}, which is no action from 0 to {n_actions - 1}"
-            )
-
-
-def _is_mapping(choice: Any) -> bool:
-    return type(choice) is not int and isinstance(choice, Mapping)
-
-
 def _name_of(policy: Any) -> str:
     name = getattr(policy, "__name__", "")
     return name if name.isidentifier() else "option"
@@ -315,34 +283,3 @@ def _as_policy(name: str, policy: Any) -> Part:
     if table.ndim != 1 or table.dtype.kind not in "iuf" or not np.all(table % 1 == 0):
         raise ValueError(f"{name} as a table must hold (S,) actions or (S, A) probabilities")
     return Table(table.astype(np.int64))
-
-
-def _listed_choices(policy: Part | None) -> tuple[Any, ...]:
-    if isinstance(policy, Constant):
-        return tuple(policy.value) if _is_mapping(policy.value) else (policy.value,)
-    return policy.menu if isinstance(policy, Table) else ()
-
-
-def _all_sure(part: Part) -> bool | None:
-    """Whether a part only ever gives 0 or 1. None for a function."""
-    if isinstance(part, Constant):
-        return part.value in (0, 1)
-    if isinstance(part, Table):
-        return part.values.dtype == bool or bool(((part.values == 0) | (part.values == 1)).all())
-    return True if isinstance(part, Membership) else None
-
-
-def _fits(part: Part | None, space: spaces.Space) -> bool:
-    is_discrete = isinstance(space, spaces.Discrete)
-    if isinstance(part, Membership):
-        return not is_discrete or all(member in space for member in part.members)
-    if not isinstance(part, Table):
-        return True
-    if part.observations is not None and not part.observations.is_index:
-        return np.shape(part.observations.of(0)) == space.shape
-    if not isinstance(space, spaces.Discrete):
-        return part.states is not None and not len(part.states)
-    if part.observations is None and part.states is not None:
-        return not len(part.states) or part.states[-1] < space.start + space.n
-    size = len(part.values) if part.observations is None else part.observations.n_states
-    return bool(space.start == 0 and size == space.n)

@@ -142,3 +142,22 @@ def states_where(part: Part, observations: Observations, below_one: bool = False
     if isinstance(part, Constant) and not wanted(part.value):
         return np.arange(0)
     return np.flatnonzero(wanted(part.at(np.arange(observations.n_states))))  # type: ignore[attr-defined]
+
+
+def is_mapping(choice: Any) -> bool:
+    return type(choice) is not int and isinstance(choice, Mapping)
+
+
+def listed_choices(policy: Part | None) -> tuple[Any, ...]:
+    if isinstance(policy, Constant):
+        return tuple(policy.value) if is_mapping(policy.value) else (policy.value,)
+    return policy.menu if isinstance(policy, Table) else ()
+
+
+def is_sure(part: Part) -> bool | None:
+    """Whether a part only ever gives 0 or 1. None for a function."""
+    if isinstance(part, Constant):
+        return part.value in (0, 1)
+    if isinstance(part, Table):
+        return part.values.dtype == bool or bool(((part.values == 0) | (part.values == 1)).all())
+    return True if isinstance(part, Membership) else None

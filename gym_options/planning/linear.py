@@ -59,7 +59,8 @@ class LinearSolver:
 def factorise(system: sparse.csr_array) -> Any:
     # Pivoting on the diagonal is stable for these systems, and keeps zeros and tiny values exact.
     settings = {"diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-    return linalg.splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", **settings)
+    # Factors this sparse have few columns alike, so narrow panels are about twice as fast.
+    return linalg.splu(system.tocsc(), "MMD_AT_PLUS_A", relax=2, panel_size=2, **settings)
 
 
 def is_well_connected(matrix: sparse.csr_array) -> bool:

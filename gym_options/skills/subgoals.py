@@ -13,6 +13,7 @@ from gym_options.mdp.graphs import can_reach
 from gym_options.options import Option
 from gym_options.options.automata import unroll
 from gym_options.options.chain import chain_of
+from gym_options.options.fitting import check_fit
 from gym_options.options.parts import Part, Table, state_set
 from gym_options.options.regions import as_predicate, states_in
 from gym_options.options.tables import join
@@ -145,7 +146,7 @@ def _following(
     if isinstance(data, Table) and data.values.ndim == 1 and not data.menu:
         data = Table(np.where(data.values == -1, 0, data.values))
     if data is not None:
-        Option(data, 1.0, name=name).check_fits(env.observation_space, mdp.n_actions)
+        check_fit([Option(data, 1.0, name=name)], env.observation_space, env.action_space)
     option = guided_option(name, policy, *(state_set(x, observations) for x in errand[1:4]))
     try:
         tables = join([unroll(option, observations, mdp.n_actions, mdp)], mdp.n_states)

@@ -12,7 +12,7 @@ import numpy as np
 from gym_options.learning import runs
 from gym_options.mdp.observations import Observations
 from gym_options.options import Option
-from gym_options.options.option import family_of
+from gym_options.options.fitting import check_fit
 from gym_options.planning.horizon import HorizonPlan
 from gym_options.planning.plan import Plan
 from gym_options.storage.archive import Arrays, DamagedFileError, read_archive, write_archive
@@ -105,8 +105,7 @@ def _decode(content: dict[str, Any], arrays: Arrays, env: gym.Env) -> Any:
             isinstance(x, dict) and x.get("by_state") for o in content["family"] for x in o.values()
         )
         options = decode_options(content, arrays, observations_of(inner) if by_state else None)
-        for option in family_of(options):
-            option.check_fits(inner.observation_space, getattr(inner.action_space, "n", None))
+        check_fit(options, inner.observation_space, inner.action_space)
         return options[0] if kind == "option" else options
     if kind == "run":
         episodes = runs.Episodes(*(arrays[f"episodes.{name}"] for name in runs.Episodes._fields))

@@ -15,7 +15,8 @@ import numpy as np
 from gym_options.mdp.samples import current_mask, mask_method
 from gym_options.options.action_set import MAX_OPTION_STEPS, ActionSet
 from gym_options.options.combinators import Macro
-from gym_options.options.option import Moves, Option, OptionError, family_of
+from gym_options.options.fitting import check_fit
+from gym_options.options.option import Moves, Option, OptionError
 from gym_options.options.recall import Recall
 from gym_options.options.starts import StartIndex
 from gym_options.validation import as_count, as_index, as_probability, check_choice
@@ -87,7 +88,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._gamma = as_probability("gamma", gamma)
         self.actions = ActionSet(
             listed,
-            _read_options(options, env, self._inner.n or None),
+            _read_options(options, env),
             interrupt,
             as_count("max_option_steps", max_option_steps),
         )
@@ -287,7 +288,7 @@ def _check_inner_wrappers(env: gym.Env) -> None:
             raise ValueError("Autoreset would spend an option's step on a reset: put it outside")
 
 
-def _read_options(given: Any, env: gym.Env, n_actions: int | None) -> tuple[Option, ...]:
+def _read_options(given: Any, env: gym.Env) -> tuple[Option, ...]:
     if isinstance(given, str):
         given = pkgutil.resolve_name(given)
     if callable(given):
@@ -296,6 +297,5 @@ def _read_options(given: Any, env: gym.Env, n_actions: int | None) -> tuple[Opti
     for position, option in enumerate(options):
         if not isinstance(option, Option):
             raise ValueError(f"options[{position}] is {option!r}, not an Option")
-    for option in family_of(options):
-        option.check_fits(env.observation_space, n_actions)
+    check_fit(options, env.observation_space, env.action_space)
     return options

@@ -7,7 +7,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_options.options.option import Option, OptionError, check_actions
+from gym_options.options.fitting import check_actions
+from gym_options.options.option import Option, OptionError
 
 
 class InnerActions:

@@ -5,10 +5,9 @@ import stable_baselines3 as stock
 import torch
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from benchmarks.timing import best_times, row
-from gym_options import sb3
+from benchmarks.timing import best_times, make, row
+from gym_options import OptionWrapper, macro, sb3
 
-WORLD = "gym_options/FourRoomsOptions-v0"
 PAIRS = [
     (sb3.PPO, stock.PPO),
     (sb3.A2C, stock.A2C),
@@ -17,9 +16,16 @@ PAIRS = [
 ]
 
 
+def make_env():
+    """Every option can start everywhere, so that masks do not change the env's own work."""
+    return OptionWrapper(
+        make("FourRooms"), [macro([move] * n) for move in range(4) for n in (2, 4)]
+    )
+
+
 def training(agent, n_envs):
     settings = {"n_steps": 512 // n_envs} if agent.__name__ == "PPO" else {}
-    envs = sb3.make_vec_env(WORLD, n_envs, vec_env_cls=DummyVecEnv)
+    envs = sb3.make_vec_env(make_env, n_envs, vec_env_cls=DummyVecEnv)
     model = agent("MlpPolicy", envs, seed=0, device="cpu", **settings)
     decisions = 128 * n_envs if agent.__name__ == "QRDQN" else 512
 

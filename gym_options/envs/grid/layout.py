@@ -23,11 +23,6 @@ class Layout:
     holes: np.ndarray
     rewards: np.ndarray
 
-    @staticmethod
-    def of_walls(walls: np.ndarray) -> Layout:
-        starts, goals, holes = np.zeros((3, *walls.shape), bool)
-        return Layout(walls, starts, goals, holes, np.full(walls.shape, np.nan))
-
     def cell(self, name: str, given: Any) -> Cell:
         """A floor cell from a user's ``(row, col)``."""
         try:

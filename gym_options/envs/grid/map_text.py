@@ -11,6 +11,7 @@ from typing import NamedTuple
 from gym_options.envs.grid.layout import check_size
 from gym_options.envs.grid.legend import KINDS, Legend
 
+MAX_LINES = 100_000
 _SEPARATORS = "\t;,|"
 # Comments, Markdown's fences and Excel's hint.
 _SKIPPED = ("//", "```", "sep=")
@@ -33,6 +34,8 @@ class Row(NamedTuple):
 
 
 def split_rows(text: str, legend: Legend, may_have_title: bool) -> list[Row]:
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise ValueError(f"the map's text is past the limit of {MAX_LINES:,} lines")
     lines = [
         Line(number, line.partition("//")[0].replace("\xa0", " "))
         for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1)
