@@ -13,7 +13,7 @@ import numpy as np
 
 import gym_options as go
 
-MARKS = np.unique(np.geomspace(1000, 10_000_000, 41).astype(int))
+MARKS = np.unique(np.geomspace(100, 10_000_000, 51).astype(int))
 METHODS = {
     "none": lambda env: [],
     "betweenness": go.betweenness_options,

@@ -64,7 +64,7 @@ class FiniteMDPEnv(gym.Env):
         # Indexing a memoryview gives Python numbers, several times faster than an array does.
         arrays = mdp.offsets, mdp.cumulative, *mdp.outcomes[1:]
         self._tables: tuple[Any, ...] = tuple(array.data for array in arrays)
-        self._available: Any = mdp.available.data
+        self._available: Any = mdp.available.ravel().data
         self._starts: tuple[Any, ...] = tuple(array.data for array in mdp.starts)
 
     @property
@@ -174,7 +174,10 @@ class FiniteMDPEnv(gym.Env):
         if self.allows_every_action:
             return self.observations.of(state), reward, terminated, False, {}
         mask = self._every_action if terminated else self._masks[state]
-        info = {"action_mask": mask.copy(), "illegal_move": not self._available[before, action]}
+        info = {
+            "action_mask": mask.copy(),
+            "illegal_move": not self._available[before * self.nA + action],
+        }
         return self.observations.of(state), reward, terminated, False, info
 
     def _live_outcome(self, action: int) -> tuple[int, float, bool]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
@@ -13,12 +14,17 @@ from gymnasium.vector.utils import batch_space
 
 from gym_options.envs import vector_kernels as kernels
 from gym_options.envs.finite_env import FiniteMDPEnv
+from gym_options.envs.vector_masks import BatchMasks
 from gym_options.mdp.draws import dynamics_of, random_streams
 from gym_options.mdp.ragged import frozen
 from gym_options.validation import NoModelError, as_count
 from gym_options.wrappers.task import as_env, option_wrapper_of, read_simulation
 
 Info = dict[str, Any]
+
+_STEP_KEYS = "steps stop_reason discounted_reward undiscounted_reward discount unavailable"
+#: Gymnasium says under these keys which envs have a value. One that was only reset has none.
+_PRESENCE_KEYS = [f"_{key}" for key in (*_STEP_KEYS.split(), "episode_steps", "episode_return")]
 
 
 class FiniteVectorEnv(VectorEnv):
@@ -47,6 +53,7 @@ class FiniteVectorEnv(VectorEnv):
         self._has_inner_masks = not mdp.available.all()
         self.has_masks = wrapper is not None or self._has_inner_masks
         self._masks = mdp.available.view(np.int8)
+        self._inner_masks = self._masks if self._has_inner_masks else self._masks[:0]
 
         self.single_observation_space = copy.deepcopy(env.observation_space)
         self.single_action_space = copy.deepcopy(env.action_space)
@@ -59,12 +66,18 @@ class FiniteVectorEnv(VectorEnv):
         self.render_mode = env.render_mode if is_drawn else None
         self.metadata = {**env.metadata, "autoreset_mode": self.autoreset_mode}
 
-        counters = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size)
         self._batch = kernels.Batch(
-            *counters, np.ones(size, bool), random_streams(None, size), time_limit
+            state=np.zeros(size, np.int64),
+            episode_steps=np.zeros(size, np.int64),
+            episode_return=np.zeros(size),
+            is_over=np.ones(size, bool),
+            terminated=np.zeros(size, bool),
+            streams=random_streams(None, size),
+            time_limit=time_limit,
+            node=np.zeros(size, np.int32),
+            running=np.zeros(size, np.uint32),
         )
         self._all, self._has_reset = frozen(np.ones(size, bool)), False
-        self._terminated = np.zeros(size, bool)
 
     @property
     def states(self) -> np.ndarray:
@@ -92,7 +105,7 @@ class FiniteVectorEnv(VectorEnv):
         kernels.restart(self._world, self._batch, which)
         if start is not None:
             self._batch.state[which] = start
-        self._has_reset, self._terminated = True, self._terminated & ~which
+        self._has_reset = True
         return self._observe(), self._mask_info()
 
     def _seed(self, seed: Any, which: np.ndarray) -> None:
@@ -119,7 +132,7 @@ class FiniteVectorEnv(VectorEnv):
             final = {"final_obs": observations, "_final_obs": done, "final_info": info}
             observations, fresh = self.reset(options={"reset_mask": done})
             info = {**info, **fresh, **final, "_final_info": done.copy()}
-        return observations, rewards, flags[0], flags[1], info
+        return observations, rewards, flags[kernels.ENDED], flags[kernels.CUT], info
 
     def _checked(self, given: Any) -> np.ndarray:
         if not self._has_reset:
@@ -150,48 +163,33 @@ class FiniteVectorEnv(VectorEnv):
         )
         if rows is None:
             return rewards, flags, {}
-        self._terminated = flags[0].copy()
-        illegal = (self._masks.take(rows) == 0) & flags[2]
+        illegal = (self._masks.take(rows) == 0) & flags[kernels.STEPPED]
         return (
             rewards,
             flags,
-            {"illegal_move": illegal, "_illegal_move": flags[2], **self._mask_info()},
+            {"illegal_move": illegal, "_illegal_move": flags[kernels.STEPPED], **self._mask_info()},
         )
 
     def _step_options(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Info]:
-        size, task, batch = self.num_envs, self.task, self._batch
+        size, task = self.num_envs, self.task
         if task.unavailable == "raise":
             self._refuse_unavailable(actions)
-        sums, counts = np.empty((3, size)), np.empty((2, size), np.int64)
+        sums, counts = np.empty((5, size)), np.empty((3, size), np.int64)
         flags = np.empty((5, size), bool)
+        model = self._world, self._tables, self._inner_masks, self._batch
         settings = len(task.actions.primitives), task.gamma, task.actions.max_steps
-        arguments = (
-            self._world,
-            self._tables,
-            self._masks,
-            batch,
-            *settings,
-            actions,
-            sums,
-            counts,
-            flags,
-        )
-        self._refuse(actions, kernels.step_options(*arguments))
-        self._terminated = flags[0].copy()
-        info = {
-            "steps": counts[0],
-            "discounted_reward": sums[0].copy(),
-            "undiscounted_reward": sums[1],
-            "discount": sums[2],
-            "episode_steps": batch.episode_steps.copy(),
-            "episode_return": batch.episode_return.copy(),
-            "stop_reason": counts[1],
-            "unavailable": flags[3],
-        }
+        self._refuse(actions, kernels.step_options(*model, *settings, actions, sums, counts, flags))
+        info = dict.fromkeys(_PRESENCE_KEYS, flags[kernels.STEPPED])
+        info["steps"], info["stop_reason"] = counts[kernels.STEPS], counts[kernels.REASON]
+        info["discounted_reward"] = sums[kernels.DISCOUNTED]
+        info["undiscounted_reward"] = sums[kernels.UNDISCOUNTED]
+        info["discount"], info["unavailable"] = sums[kernels.DISCOUNT], flags[kernels.UNAVAILABLE]
+        info["episode_steps"] = counts[kernels.EPISODE_STEPS]
+        info["episode_return"] = sums[kernels.EPISODE_RETURN]
+        info["action_mask"], info["_action_mask"] = self.action_masks(), self._all
         if self._has_inner_masks:
-            info["illegal_move"] = flags[4]
-        info.update(dict.fromkeys(["_" + key for key in info], flags[2]), **self._mask_info())
-        return sums[0], flags, info
+            info["illegal_move"], info["_illegal_move"] = flags[kernels.ILLEGAL], info["_steps"]
+        return sums[kernels.REWARD], flags, info
 
     def _refuse_unavailable(self, actions: np.ndarray) -> None:
         is_option = (actions >= len(self.task.actions.primitives)) & (
@@ -204,19 +202,16 @@ class FiniteVectorEnv(VectorEnv):
 
     def action_masks(self) -> np.ndarray:
         """(num_envs, A) int8."""
-        if self._tables is None:
-            masks = self._masks.take(self._batch.state, axis=0)
-            # Terminal states allow everything already, but an episode can end in another state.
-            ended = self._terminated.nonzero()[0]
-            masks[ended[~self.task.mdp.terminal.take(self._batch.state.take(ended))]] = 1
-            return masks
-        masks = np.zeros((self.num_envs, self._tables.n_actions), np.int8)
-        stuck = kernels.fill_masks(self._tables, self._batch, self._terminated, masks)
-        if stuck >= 0:
-            raise ValueError(
-                f"no action is available in {self.task.mdp.describe(self._batch.state[stuck])}"
-            )
-        return masks
+        batch = self._batch
+        return self._batch_masks.of(batch.state, batch.terminated, batch.is_over)
+
+    @cached_property
+    def _batch_masks(self) -> BatchMasks:
+        tables, mdp = self._tables, self.task.mdp
+        if tables is None:
+            return BatchMasks(mdp, mdp.n_actions, *mdp.available.nonzero())
+        starts = tables.startable
+        return BatchMasks(mdp, tables.n_actions, tables.state[starts], tables.action[starts])
 
     def _mask_info(self) -> Info:
         return (

@@ -1,4 +1,4 @@
-"""Compiled steps of a batch of finite envs. Each returns the first env at fault, or -1."""
+"""Compiled steps of a batch of finite envs. Each returns the first env with a bad action, or -1."""
 
 from __future__ import annotations
 
@@ -8,10 +8,19 @@ import numpy as np
 
 from gym_options.compiling import inline, linked_kernel
 from gym_options.mdp.draws import Dynamics, draw_start, draw_step
-from gym_options.options.running import draw_choice, draw_move, draw_stop, node_at, nodes_of
+from gym_options.options.running import draw_choice, draw_move, draw_stop, node_at
 from gym_options.options.tables import OptionTables
 
 FINISHED, TERMINATED, TRUNCATED, INTERRUPTED, STEP_LIMIT = range(5)
+# Each cause of stopping is a bit, since a branch on them would often be guessed wrongly. The lowest
+# bit that is set gives the reason.
+_ENDS, _IS_CUT, _STOPS, _INTERRUPTS, _AT_LIMIT = 1, 2, 4, 8, 16
+_BY_BIT = TERMINATED, TRUNCATED, FINISHED, INTERRUPTED, STEP_LIMIT
+_REASON_FOR = np.array([FINISHED] + [_BY_BIT[(x & -x).bit_length() - 1] for x in range(1, 32)])
+# The rows of the three arrays of results.
+REWARD, DISCOUNTED, UNDISCOUNTED, DISCOUNT, EPISODE_RETURN = range(5)
+STEPS, REASON, EPISODE_STEPS = range(3)
+ENDED, CUT, STEPPED, UNAVAILABLE, ILLEGAL = range(5)
 
 _compiled = linked_kernel("compiling.py", "mdp/draws.py", "options/running.py", "options/tables.py")
 
@@ -23,14 +32,19 @@ class Batch(NamedTuple):
     episode_steps: np.ndarray
     episode_return: np.ndarray
     is_over: np.ndarray
+    terminated: np.ndarray
     streams: np.ndarray
     time_limit: int
+    #: Room for each env's node, and for the list of the envs whose options are running.
+    node: np.ndarray
+    running: np.ndarray
 
 
 @inline
 def _restart(world: Dynamics, batch: Batch, i: int) -> None:
     batch.state[i] = draw_start(world, batch.streams, i)
     batch.episode_steps[i], batch.episode_return[i], batch.is_over[i] = 0, 0.0, False
+    batch.terminated[i] = False
 
 
 @inline
@@ -56,7 +70,6 @@ def restart(world: Dynamics, batch: Batch, which: np.ndarray) -> None:
 def step_primitives(
     world: Dynamics, batch: Batch, actions: np.ndarray, rewards: np.ndarray, flags: np.ndarray
 ) -> int:
-    """The rows of `flags` are terminated, truncated, and stepped as opposed to reset."""
     fault = _first_out_of_range(actions, world.n_actions)
     if fault >= 0:
         return fault
@@ -70,11 +83,49 @@ def step_primitives(
             truncated = steps >= batch.time_limit
             batch.state[i], batch.episode_steps[i] = state, steps
             batch.episode_return[i] += reward
-            batch.is_over[i] = terminated | truncated
+            batch.is_over[i], batch.terminated[i] = terminated | truncated, terminated
         else:
             _restart(world, batch, i)
-        rewards[i], flags[0, i], flags[1, i], flags[2, i] = reward, terminated, truncated, stepped
+        rewards[i], flags[ENDED, i], flags[CUT, i], flags[STEPPED, i] = (
+            reward,
+            terminated,
+            truncated,
+            stepped,
+        )
     return -1
+
+
+@inline
+def _begin_options(
+    world: Dynamics,
+    tables: OptionTables,
+    batch: Batch,
+    n_primitives: int,
+    actions: np.ndarray,
+    sums: np.ndarray,
+    counts: np.ndarray,
+    flags: np.ndarray,
+) -> int:
+    """Restart the envs that are over, and list the others as running. Returns their number."""
+    n_running = 0
+    for i in range(len(actions)):
+        node, unavailable, state = -1, False, batch.state[i]
+        if batch.is_over[i]:
+            _restart(world, batch, i)
+        else:
+            node = node_at(tables, state, actions[i])
+            unavailable = node < 0 or (actions[i] >= n_primitives) & ~tables.startable[node]
+            if unavailable:
+                node = draw_choice(tables, state, n_primitives, batch.streams, i)
+                if node < 0:
+                    node = draw_choice(tables, state, tables.n_actions, batch.streams, i)
+        sums[DISCOUNTED, i], sums[UNDISCOUNTED, i], sums[DISCOUNT, i] = 0.0, 0.0, 1.0
+        counts[STEPS, i], counts[REASON, i] = 0, 0
+        flags[ILLEGAL, i] = False
+        flags[STEPPED, i], flags[UNAVAILABLE, i] = node >= 0, unavailable
+        batch.node[i], batch.running[n_running] = node, i
+        n_running += node >= 0
+    return n_running
 
 
 @_compiled
@@ -93,78 +144,41 @@ def step_options(
 ) -> int:
     """`OptionWrapper.step` over tables.
 
-    The rows of `sums` are the discounted reward, the undiscounted one and the discount. Those of
-    `counts` are the steps and the stop reason. `flags` has two more rows, for an unavailable option
-    and for a last step that was masked.
+    All running envs take one step before any takes the next. The steps of one env each wait for
+    the last, but those of different envs overlap in the processor.
     """
     fault = _first_out_of_range(actions, tables.n_actions)
     if fault >= 0:
         return fault
-    streams = batch.streams
-    for i in range(len(actions)):
-        steps, discount, discounted, undiscounted, reason = 0, 1.0, 0.0, 0.0, FINISHED
-        terminated = truncated = unavailable = False
-        before = primitive = 0
-        state, node = batch.state[i], -1
-        if batch.is_over[i]:
-            _restart(world, batch, i)
-        else:
-            node = node_at(tables, state, actions[i])
-            unavailable = node < 0 or (actions[i] >= n_primitives and not tables.startable[node])
-            if unavailable:
-                node = draw_choice(tables, state, n_primitives, streams, i)
-                if node < 0:
-                    node = draw_choice(tables, state, tables.n_actions, streams, i)
-        left = batch.time_limit - batch.episode_steps[i]
-        while node >= 0:
-            move = draw_move(tables, node, streams, i)
-            before, primitive = state, tables.primitive[move]
-            state, reward, terminated = draw_step(world, state, primitive, streams, i)
-            steps += 1
-            discounted += discount * reward
-            undiscounted += reward
-            discount *= gamma
-            truncated = steps >= left
-            if terminated | truncated:
-                reason = TERMINATED if terminated else TRUNCATED
-                break
+    n_running = _begin_options(world, tables, batch, n_primitives, actions, sums, counts, flags)
+    streams, steps, discount = batch.streams, 0, 1.0
+    while n_running:
+        steps += 1
+        at_limit = _AT_LIMIT * (steps >= max_steps)
+        for i in batch.running[:n_running]:
+            before, move = batch.state[i], draw_move(tables, batch.node[i], streams, i)
+            state, reward, terminated = draw_step(world, before, tables.primitive[move], streams, i)
             node = node_at(tables, state, tables.next_key[move])
-            if draw_stop(tables, node, streams, i):
-                break
-            if tables.interrupted[np.uint32(node)] | (steps >= max_steps):
-                reason = INTERRUPTED if tables.interrupted[node] else STEP_LIMIT
-                break
-        if steps:
-            batch.state[i], batch.is_over[i] = state, terminated | truncated
-            batch.episode_steps[i] += steps
-            batch.episode_return[i] += undiscounted
-        sums[0, i], sums[1, i], sums[2, i] = discounted, undiscounted, discount
-        counts[0, i], counts[1, i] = steps, reason
-        flags[4, i] = steps > 0 and not available[before, primitive]
-        flags[0, i], flags[1, i], flags[2, i], flags[3, i] = (
-            terminated,
-            truncated,
-            steps > 0,
-            unavailable,
-        )
+            if reward != 0:
+                sums[DISCOUNTED, i] += discount * reward
+                sums[UNDISCOUNTED, i] += reward
+            if len(available):
+                flags[ILLEGAL, i] = not available[before, tables.primitive[move]]
+            causes = at_limit + _ENDS * terminated + _STOPS * draw_stop(tables, node, streams, i)
+            causes += _IS_CUT * (batch.episode_steps[i] + steps >= batch.time_limit)
+            causes += _INTERRUPTS * tables.interrupted[np.uint32(max(node, 0))]
+            sums[DISCOUNT, i], counts[STEPS, i], counts[REASON, i] = discount * gamma, steps, causes
+            batch.state[i], batch.node[i] = state, node
+        running, n_running, discount = batch.running[:n_running], 0, discount * gamma
+        for i in running:
+            running[n_running] = i
+            n_running += counts[REASON, i] == 0
+    for i in range(len(actions)):
+        causes = counts[REASON, i]
+        flags[ENDED, i] = batch.terminated[i] = causes & _ENDS != 0
+        flags[CUT, i], batch.is_over[i] = causes & _IS_CUT != 0, causes & (_ENDS | _IS_CUT) != 0
+        batch.episode_steps[i] += counts[STEPS, i]
+        batch.episode_return[i] += sums[UNDISCOUNTED, i]
+        counts[REASON, i], counts[EPISODE_STEPS, i] = _REASON_FOR[causes], batch.episode_steps[i]
+        sums[REWARD, i], sums[EPISODE_RETURN, i] = sums[DISCOUNTED, i], batch.episode_return[i]
     return -1
-
-
-@_compiled
-def fill_masks(
-    tables: OptionTables, batch: Batch, terminated: np.ndarray, masks: np.ndarray
-) -> int:
-    """Set the ones in a zeroed array. An env is at fault if it is live with nothing to choose."""
-    fault = -1
-    for i in range(len(terminated)):
-        if terminated[i]:
-            for action in range(tables.n_actions):
-                masks[i, action] = 1
-            continue
-        start, stop = nodes_of(tables, batch.state[i])
-        has_choice = batch.is_over[i]
-        for node in range(start, stop):
-            masks[i, np.uint32(tables.action[node])] |= tables.startable[node]
-            has_choice |= tables.startable[node]
-        fault = i if fault < 0 and not has_choice else fault
-    return fault

@@ -22,10 +22,9 @@ def moves_of(tables: OptionTables, node: int) -> tuple[int, int]:
 @inline
 def node_at(tables: OptionTables, state: int, key: int) -> Index:
     """The node, or -1 if the option is sure to stop there."""
-    if key < 0:
-        return -1
     if len(tables.node_at):
-        return np.int64(tables.node_at[np.uint32(state * tables.n_keys + key)])
+        node = np.int64(tables.node_at[np.uint32(state * tables.n_keys + max(key, 0))])
+        return node | (np.int64(key) >> 63)  # -1 for a negative key, with no branch.
     low, end = np.int64(tables.first_node[state]), np.int64(tables.first_node[state + 1])
     high = end
     while low < high:
@@ -46,10 +45,8 @@ def draw_move(tables: OptionTables, node: int, streams: np.ndarray, i: int) -> I
 @inline
 def draw_stop(tables: OptionTables, node: int, streams: np.ndarray, i: int) -> bool:
     """Whether the option's own termination fires on arrival at a node."""
-    if node < 0:
-        return True
-    stop = tables.stop[np.uint32(node)]
-    return stop > 0 and (stop >= 1 or uniform(streams, i) < stop)
+    stop = tables.stop[np.uint32(max(node, 0))]
+    return (node < 0) | (uniform(streams, i) < stop if stop * (1 - stop) > 0 else stop > 0)
 
 
 @inline

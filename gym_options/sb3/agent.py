@@ -166,15 +166,12 @@ class OptionAgent(BaseAlgorithm):
         masks = self._masks_for(observation, action_masks)
         if masks is None:
             return super().predict(observation, state, episode_start, deterministic)
-        return self._choose(observation, masks, deterministic), state
-
-    def _choose(self, observation: Any, masks: np.ndarray, deterministic: bool) -> np.ndarray:
         explored = None if deterministic else self._explore(observation, masks)
         if explored is not None:
-            return explored
+            return explored, state
         self._gate.arm(masks)
         try:
-            return self.policy.predict(observation, deterministic=deterministic)[0]
+            return self.policy.predict(observation, state, episode_start, deterministic)
         finally:
             self._gate.arm(None)
 

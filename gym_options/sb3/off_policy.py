@@ -102,10 +102,14 @@ class _OffPolicy(OptionAgent, OffPolicyAlgorithm):
         if not self.uses_masks:
             return super()._sample_action(learning_starts, action_noise, n_envs)
         masks = self._env_masks()
-        if self.num_timesteps < learning_starts:
-            actions = _random_among(masks)
-        else:
-            actions = self._choose(self._last_obs, masks, deterministic=False)
+        is_warm = self.num_timesteps >= learning_starts
+        actions = self._explore(self._last_obs, masks) if is_warm else _random_among(masks)
+        if actions is None:
+            # Not through `predict`, which would put every layer in evaluation mode once more.
+            self._gate.arm(masks)
+            with torch.no_grad():
+                observations = self.policy.obs_to_tensor(self._last_obs)[0]  # type: ignore[arg-type]
+                actions = self.policy._predict(observations, deterministic=True).cpu().numpy()
         return actions, actions
 
     def _store_transition(

@@ -76,8 +76,10 @@ class TicTacToe(FiniteMDPEnv):
         return twin
 
     def _draw_start(self) -> int:
-        if not self.can_change:
-            state = FiniteMDPEnv._draw_start(self)
+        if self._player == "x":
+            state = model.EMPTY_BOARD
+        elif not self.can_change:
+            state = super()._draw_start()
         elif self.np_random.random() < model.CHANCE_OF_X[self._player]:
             state = model.EMPTY_BOARD
         else:
