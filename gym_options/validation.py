@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import numbers
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 #: How far probabilities may sum from 1. Wide enough for float32 input.
 SUM_TOLERANCE = 1e-6
+_NAMESPACE = "gym_options"
 
 
 class NoModelError(ValueError):
@@ -92,3 +95,37 @@ def as_distributions(name: str, values: ArrayLike) -> np.ndarray:
 def check_choice(name: str, value: object, allowed: Collection[object]) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in allowed):
         raise ValueError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}")
+
+
+def as_id(name: str) -> str:
+    """A registered id, from one that may lack its version, its capitals or our namespace.
+
+    "FourRooms" is ``gym_options/FourRooms-v0``, and "FrozenLake" is ``FrozenLake-v1``.
+    """
+    if name in gym.registry or ":" in name:  # Gymnasium imports a "module:" prefix itself.
+        return name
+    newest = {}
+    for spec in sorted(gym.registry.values(), key=lambda spec: spec.version or 0):
+        newest[spec.namespace, spec.name] = spec
+    ids: dict[str, list[str]] = {}
+    for spec in newest.values():
+        spellings = {spec.id, spec.id.removesuffix(f"-v{spec.version}")}
+        spellings |= {x.removeprefix(f"{_NAMESPACE}/") for x in spellings}
+        for spelling in spellings:
+            ids.setdefault(spelling.lower(), []).append(spec.id)
+    found = ids.get(name.lower(), [])
+    if len(found) > 1:
+        raise ValueError(f"{name!r} could be {' or '.join(found)}: give the full id")
+    if not found:
+        close = difflib.get_close_matches(name.lower(), ids, n=1)
+        hint = f"did you mean {ids[close[0]][0]}?" if close else "`gym-options list` shows ours"
+        raise ValueError(f"no env has the id {name!r}: {hint}")
+    return found[0]
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """The end of an error about a mistyped name, or nothing if no known name is close to it."""
+    if not isinstance(name, str):
+        return ""
+    close = difflib.get_close_matches(name, (x for x in known if isinstance(x, str)), n=1)
+    return f". Did you mean {close[0]!r}?" if close else ""

@@ -50,6 +50,37 @@ def test_rules_are_not_followed_past_an_ending():
     assert values(mdp, gamma=1).tolist() == [5, 4, 3, 2, 1, 0]
 
 
+@pytest.mark.parametrize("terminal", [0, {0}, [0], range(1), lambda n: n <= 0])
+def test_the_rules_are_not_asked_about_terminal_states(terminal):
+    mdp = FiniteMDP.from_rules(3, lambda n: {"take": [(1, n - 1, 6 / n)]}, terminal=terminal)
+    assert values(mdp, gamma=1).tolist() == [11, 9, 6, 0]
+
+
+def test_with_terminal_any_other_state_without_actions_is_an_error():
+    rules = {"A": {"a": [(1, "B", 2)]}, "B": {"a": [(1, "won", 1)], "b": [(1, "lsot", 0)]}}
+    assert FiniteMDP.from_rules("A", rules).terminal.tolist() == [False, False, True, True]
+    for outcomes in (rules, rules.get):
+        with pytest.raises(ValueError, match=r"\('B'\)\['b'\] leads to 'lsot', .* mean 'lost'"):
+            FiniteMDP.from_rules("A", outcomes, terminal={"won", "lost"})
+    with pytest.raises(ValueError, match="leads to 'won'"):
+        FiniteMDP.from_rules("A", rules, terminal=set())
+    with pytest.raises(ValueError, match="initial holds 'a'"):
+        FiniteMDP.from_rules("a", rules, terminal="won")
+    with pytest.raises(ValueError, match="A tuple is one state"):
+        FiniteMDP.from_rules("A", rules, terminal=("won", "lsot"))
+
+
+def test_a_terminal_state_that_cannot_be_reached_is_named():
+    def ring(cell):
+        return {"on": [(1, (0, (cell[1] + 1) % 3), 1)]}
+
+    assert FiniteMDP.from_rules((0, 0), ring, terminal=(0, 2)).terminal.tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match=r"terminal holds \(2, 0\), which no episode"):
+        FiniteMDP.from_rules((0, 0), ring, terminal={(2, 0)})
+    with pytest.warns(UserWarning, match=r"terminal holds \(2, 0\)"):
+        FiniteMDP.from_rules((0, 0), ring, terminal={(0, 2), (2, 0)})
+
+
 def test_bad_rules():
     with pytest.raises(ValueError, match="max_states=100"):
         FiniteMDP.from_rules(0, lambda n: {"on": [(1, n + 1, 0)]}, max_states=100)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import difflib
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 
 from gym_options.registration import SUMMARIES
+from gym_options.validation import as_id
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -18,17 +18,14 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def make_world(name: str, settings: dict[str, Any]) -> gym.Env:
-    """From a map file, an id, or one of our ids without its namespace and version."""
-    short = name.removeprefix("gym_options/").removesuffix("-v0").lower()
-    ours = {known.lower(): f"gym_options/{known}-v0" for known in SUMMARIES}
+    """From a map file, or a full or short id."""
     if Path(name).is_file():
-        name, settings = ours["gridworld"], {"layout_file": name, **settings}
-    elif name not in gym.registry:
-        if short not in ours:
-            close = difflib.get_close_matches(short, ours, n=1)
-            hint = f"did you mean {ours[close[0]]}?" if close else "see gym-options list"
-            raise ValueError(f"{name!r} is neither an id nor a map file: {hint}")
-        name = ours[short]
+        settings = {"layout_file": name, **settings}
+        name = "gym_options/GridWorld-v0"
+    try:
+        name = as_id(name)
+    except ValueError as error:
+        raise ValueError(f"there is no such map file, and {error}") from None
     try:
         return gym.make(name, **settings)
     except (TypeError, KeyError, AssertionError) as error:

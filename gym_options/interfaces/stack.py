@@ -7,7 +7,9 @@ from collections.abc import Iterator
 import gymnasium as gym
 
 from gym_options.interfaces.worlds import FiniteWorld, World
+from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations, observations_in
+from gym_options.validation import as_id
 
 #: Wrappers that only check, count or limit steps.
 BOOKKEEPING = frozenset({"OrderEnforcing", "PassiveEnvChecker", "TimeLimit"})
@@ -24,6 +26,16 @@ _KNOWN_PACKAGES = ("gymnasium.", "stable_baselines3.")
 
 class TransparentWrapper(gym.Wrapper):
     """One of the package's own wrappers that changes no observation, action or reward."""
+
+
+def as_env(env: gym.Env | str) -> gym.Env:
+    """The env itself, or a new one from its full or short id."""
+    if isinstance(env, str):
+        return gym.make(as_id(env))
+    if not isinstance(env, gym.Env):
+        hint = ": FiniteMDPEnv(mdp, gamma=...) makes one" if isinstance(env, FiniteMDP) else ""
+        raise ValueError(f"expected a Gymnasium env or its id, not {type(env).__name__}{hint}")
+    return env
 
 
 def wrappers_of(env: gym.Env) -> Iterator[gym.Wrapper]:

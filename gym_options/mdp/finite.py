@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -17,9 +17,9 @@ from gym_options.mdp import toy_text
 from gym_options.mdp.observations import Observations
 from gym_options.mdp.outcomes import Outcomes
 from gym_options.mdp.ragged import frozen, running_sums, spans
-from gym_options.mdp.rules import explore_rules
+from gym_options.mdp.rules import Rules, Terminal, explore_rules
 from gym_options.mdp.toy_text_check import check_against_steps, is_gymnasiums, settings_of
-from gym_options.validation import NoModelError, as_index
+from gym_options.validation import NoModelError, as_id, as_index, suggestion
 
 if TYPE_CHECKING:
     from gym_options.mdp.array_forms import Stacked
@@ -49,7 +49,7 @@ class FiniteMDP:
 
     Example:
         >>> from gym_options import FiniteMDP
-        >>> FiniteMDP.from_rules("A", {"A": {"go": [(1, "B", 5)]}}.get)
+        >>> FiniteMDP.from_rules("A", {"A": {"go": [(1, "B", 5)]}}, terminal={"B"})
         FiniteMDP(2 states, 1 actions)
     """
 
@@ -124,40 +124,51 @@ class FiniteMDP:
     @staticmethod
     def from_rules(
         initial: Hashable | Mapping[Hashable, float],
-        outcomes: Callable[[Any], Mapping[Any, Iterable[Sequence[Any]]] | None],
+        outcomes: Rules,
         *,
+        terminal: Terminal = None,
         max_states: int = MAX_RULE_STATES,
     ) -> FiniteMDP:
-        """A model of all that is reachable from the start, numbered in the order it is met.
+        """A model from rules that say what each action can lead to.
+
+        States and actions can be any hashable values. The model holds every state that can be
+        reached from the start, and numbers the states in the order in which it meets them.
 
         Args:
-            initial: the first state, or ``{state: probability}``. States are any hashable values.
-            outcomes: ``outcomes(state)`` gives ``{action: [(probability, next_state, reward)]}``,
-                and no actions where the episode is over. A fourth item in an outcome,
-                `terminated`, ends the episode on that transition.
+            initial: the start state, or ``{state: probability}``.
+            outcomes: a function of the state, or a dict by state. For each state it gives
+                ``{action: [(probability, next_state, reward), ...]}``. An outcome can have a
+                fourth item, `terminated`, which ends the episode on that transition.
+            terminal: the states that end the episode: one state, a set or list of states, or a
+                predicate. A tuple is one state. `outcomes` is never asked about these states, and
+                any other state that has no actions is an error. Give ``set()`` for a task that
+                never ends. Without `terminal`, every state that has no actions ends the episode,
+                so a mistyped next state goes unnoticed.
             max_states: stops rules whose states never run out.
 
         Returns:
             The model, with the states as its `labels` and the actions as its `action_names`.
 
         Raises:
-            ValueError: if probabilities do not sum to 1, or there are too many states.
+            ValueError: if probabilities do not sum to 1, a state that is not in `terminal` has no
+                actions, no state listed in `terminal` can be reached, or there are too many states.
 
         Example:
             >>> from gym_options import FiniteMDP
-            >>> FiniteMDP.from_rules(3, lambda n: {"take": [(1, n - 1, 1)]} if n else None).labels
+            >>> FiniteMDP.from_rules(3, lambda n: {"take": [(1, n - 1, 1)]}, terminal={0}).labels
             (3, 2, 1, 0)
         """
-        arrays, labels, action_names = explore_rules(initial, outcomes, max_states)
+        arrays, labels, action_names = explore_rules(initial, outcomes, terminal, max_states)
         return FiniteMDP(*arrays, labels=labels, action_names=action_names)
 
     @staticmethod
-    def from_env(env: gym.Env) -> FiniteMDP:
+    def from_env(env: gym.Env | str) -> FiniteMDP:
         """The unwrapped env's own model, or its toy-text table `P`.
 
         Args:
             env: one of our worlds, or an env with ``P[state][action]`` as Gymnasium's toy-text
-                envs have it. A copy of the env is stepped to check `P`.
+                envs have it, or the id of either. A copy of the env is stepped to check
+                `P`.
 
         Returns:
             The model.
@@ -167,12 +178,11 @@ class FiniteMDP:
                 `step` or `reset` of its own.
 
         Example:
-            >>> import gymnasium as gym
             >>> from gym_options import FiniteMDP
-            >>> FiniteMDP.from_env(gym.make("FrozenLake-v1"))
+            >>> FiniteMDP.from_env("FrozenLake-v1")
             FiniteMDP(16 states, 4 actions)
         """
-        env = env.unwrapped
+        env = (gym.make(as_id(env)) if isinstance(env, str) else env).unwrapped
         if not isinstance(env, HasModel):
             toy_text.check_form(env)
         if (method := overridden_method(env)) is not None:
@@ -194,7 +204,9 @@ class FiniteMDP:
     def state_named(self, label: Hashable) -> int:
         """The number, which is also the observation, of a state of `from_rules`."""
         if label not in self.states_by_label:
-            raise ValueError(f"no state is named {label!r}")
+            raise ValueError(
+                f"no state is named {label!r}{suggestion(label, self.states_by_label)}"
+            )
         return self.states_by_label[label]
 
     def describe(self, state: int) -> str:

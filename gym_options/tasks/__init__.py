@@ -1,7 +1,7 @@
 """The finite problem that an env poses. An env is read once, and only its `Task` is passed on."""
 
+from gym_options.interfaces.stack import as_env
 from gym_options.tasks.reading import (
-    as_env,
     can_compile,
     final_gamma,
     lasting_model,

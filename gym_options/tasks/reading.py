@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gymnasium as gym
 
-from gym_options.interfaces.stack import BOOKKEEPING, is_transparent, own_gamma, wrappers_of
+from gym_options.interfaces.stack import BOOKKEEPING, as_env, is_transparent, own_gamma, wrappers_of
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.introspection import overridden_method
 from gym_options.mdp import FiniteMDP
@@ -16,15 +16,6 @@ from gym_options.wrappers import OptionWrapper, TimedActions
 
 #: The time limit of an env that has none.
 UNLIMITED = 2**62
-
-
-def as_env(env: gym.Env | str) -> gym.Env:
-    if isinstance(env, str):
-        return gym.make(env)
-    if not isinstance(env, gym.Env):
-        hint = ": FiniteMDPEnv(mdp, gamma=...) makes one" if isinstance(env, FiniteMDP) else ""
-        raise ValueError(f"expected a Gymnasium env or its id, not {type(env).__name__}{hint}")
-    return env
 
 
 def option_wrapper_of(env: gym.Env) -> OptionWrapper | None:

@@ -169,7 +169,7 @@ class OptionVectorEnv(SyncVectorEnv, MaskedVectorEnv):
 
 def _makers(env: gym.Env | str | Callable[[], gym.Env], count: int) -> list[Callable[[], gym.Env]]:
     if isinstance(env, str):
-        return [partial(gym.make, env)] * count
+        return [partial(as_env, env)] * count
     if callable(env):
         return [lambda: as_env(env())] * count
     original = as_env(env)

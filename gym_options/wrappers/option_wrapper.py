@@ -14,6 +14,7 @@ from gym_options.interfaces.description import Described, Description, step_limi
 from gym_options.interfaces.masks import MaskRule
 from gym_options.interfaces.stack import (
     action_names_of,
+    as_env,
     known_observations,
     own_gamma,
 )
@@ -38,7 +39,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
     which is γᵏ, the `action_mask`, and the other keys that the manual lists.
 
     Args:
-        env: any env. Time limits and reward wrappers belong inside this wrapper.
+        env: any env, or its id. Time limits and reward wrappers belong inside this wrapper.
         options: a list of options and families, a function of the env that gives one, or that
             function as ``"module:name"``.
         gamma: by default the env's own. It is final, because it is in the rewards.
@@ -64,7 +65,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
 
     def __init__(
         self,
-        env: gym.Env,
+        env: gym.Env | str,
         options: OptionsLike,
         *,
         gamma: float | None = None,
@@ -87,6 +88,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
             interrupt=interrupt,
             record_trajectory=record_trajectory,
         )
+        env = as_env(env)
         gym.Wrapper.__init__(self, env)
         check_inner_wrappers(env)
         check_choice("unavailable", unavailable, ("random", "raise"))

@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from gym_options.interfaces.places import Place, predicate_of
+from gym_options.interfaces.stack import as_env
 from gym_options.options.markers import InfoSource
 from gym_options.validation import as_number
 
@@ -22,7 +23,7 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
     episode. Leaving the region ends it too.
 
     Args:
-        env: any env.
+        env: any env, or its id.
         subgoal, region: an observation, a label, a set of those or a predicate, which can be
             marked `with_info`. By default the region is everywhere.
         step_reward: for each step that does not arrive.
@@ -42,7 +43,7 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def __init__(
         self,
-        env: gym.Env,
+        env: gym.Env | str,
         subgoal: Place,
         *,
         region: Place = None,
@@ -57,6 +58,7 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
             step_reward=step_reward,
             shaping=shaping,
         )
+        env = as_env(env)
         gym.Wrapper.__init__(self, env)
         self._subgoal = predicate_of("subgoal", subgoal, env)
         self._region = None if region is None else predicate_of("region", region, env)
