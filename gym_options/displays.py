@@ -6,10 +6,12 @@ import base64
 import html
 import io
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from numbers import Integral, Real
 
+import gymnasium as gym
 import numpy as np
 
 #: More rows than this would push a notebook's next cell off the screen.
@@ -17,6 +19,14 @@ MAX_ROWS = 20
 _MAX_CELL_LENGTH = 80
 # Jupyter would typeset what lies between two dollar signs in a user's label.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+class DisplayedEnv(ABC):
+    """An env or wrapper that a notebook shows as HTML, also from inside other wrappers."""
+
+    @abstractmethod
+    def _repr_html_(self) -> str:
+        """A picture or a table. It neither resets nor steps the env."""
 
 
 class SummaryTable:
@@ -87,3 +97,19 @@ def html_picture(frame: np.ndarray, description: str) -> str:
     Image.fromarray(frame).save(file, "png")
     data = base64.b64encode(file.getvalue()).decode("ascii")
     return f'<img src="data:image/png;base64,{data}" alt="{html.escape(description)}">'
+
+
+def env_html(env: gym.Env) -> str | None:
+    """The display of the outermost layer that has one, or None."""
+    while isinstance(env, gym.Wrapper) and not isinstance(env, DisplayedEnv):
+        env = env.env
+    return env._repr_html_() if isinstance(env, DisplayedEnv) else None
+
+
+def display_through_wrappers() -> None:
+    """Have IPython show our envs inside Gymnasium's wrappers, such as `gym.make`'s time limit."""
+    from IPython import get_ipython
+
+    shell = get_ipython()
+    if shell is not None:
+        shell.display_formatter.formatters["text/html"].for_type(gym.Wrapper, env_html)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from gym_options.displays import SummaryTable
 from gym_options.options.combinators import timeout
 from gym_options.options.env_actions import as_element
 from gym_options.options.markers import marked
@@ -116,6 +117,10 @@ class OptionFamily:
 
     def __repr__(self) -> str:
         return f"OptionFamily({self.name!r}, {self.space})"
+
+    def _repr_html_(self) -> str:
+        rows = [("parameter", self.space), ("most steps", self.max_steps or "no limit")]
+        return SummaryTable(f"OptionFamily({self.name!r})", ("part", "is"), rows)._repr_html_()
 
 
 def _size_of(space: spaces.Space, name: str) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gym_options.options.in_words import place_in_words, policy_in_words
 from gym_options.options.markers import MarkedFunction, gives_only_primitives, marked
 from gym_options.options.parts import (
     Constant,
@@ -146,6 +147,14 @@ class Option(BaseOption):
             stop = self._probability("termination", stop, observation)
         moves = self.begin(observation) if stop < 1 else ()
         return (stop, moves) if moves else STOP
+
+    def _in_words(self) -> dict[str, str]:
+        return {
+            "policy": policy_in_words(self.policy),
+            "termination": place_in_words(self.termination),
+            **super()._in_words(),
+            "initiation set": place_in_words(self.initiation),
+        }
 
     def _weights(self, choice: Any, observation: Any) -> list[tuple[Any, float]]:
         if isinstance(choice, BaseOption):

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gym_options.displays import SummaryTable
 from gym_options.mdp import FiniteMDP
+from gym_options.options.in_words import place_in_words
 from gym_options.options.parts import Part, PartLike, as_chance, is_sure
 from gym_options.validation import SUM_TOLERANCE, OptionError
 
@@ -148,6 +150,19 @@ class BaseOption(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
+
+    def _repr_html_(self) -> str:
+        return SummaryTable(repr(self), ("part", "is"), self._in_words().items())._repr_html_()
+
+    def _in_words(self) -> dict[str, str]:
+        """The rows of the option's display."""
+        is_own_test = type(self).can_start is not BaseOption.can_start and not self.children
+        rows = {"initiation set": "a function" if is_own_test else place_in_words(self.initiation)}
+        if self.children:
+            rows["runs"] = ", ".join(child.name for child in self.children)
+        if self.subgoal is not None:
+            rows["subgoal"] = place_in_words(self.subgoal)
+        return rows
 
 
 def checked_moves(option: BaseOption, moves: Moves) -> Moves:

@@ -10,6 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gym_options.displays import DisplayedEnv, SummaryTable, env_html
 from gym_options.interfaces.description import Described, Description, step_limit
 from gym_options.interfaces.masks import MaskRule
 from gym_options.interfaces.stack import (
@@ -32,7 +33,7 @@ from gym_options.wrappers.option_arguments import OptionsLike, check_inner_wrapp
 from gym_options.wrappers.side_stream import SideStream
 
 
-class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
+class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, DisplayedEnv):
     """Makes an env's actions its primitives and then its options. One `step` runs one to its end.
 
     The reward of a step is r₁ + γr₂ + … + γᵏ⁻¹rₖ. Its info holds `steps`, which is k, `discount`,
@@ -277,6 +278,19 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
         if not len(available):
             raise gym.error.ResetNeeded("the episode is over: call reset()")
         return operator.index(available[int(self._runner.random.random() * len(available))])
+
+    def _repr_html_(self) -> str:
+        inner = env_html(self.env) or ""
+        if self.family is not None:
+            return inner + self.family._repr_html_()
+        title = (
+            f"{self._n_primitives} primitives and {len(self.options)} options, γ = {self.gamma:g}"
+        )
+        rows = (
+            (action, name, "primitive" if action < self._n_primitives else "option")
+            for action, name in enumerate(self.action_names)
+        )
+        return inner + SummaryTable(title, ("action", "name", "kind"), rows)._repr_html_()
 
     def describe_to_agents(self) -> Description:
         """For agents. An inner mask that only the infos hold is known after the first reset."""
