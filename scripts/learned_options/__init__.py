@@ -1,0 +1,1 @@
+"""The rows of the table of learned options, which `tabulate_learned_options.py` runs."""
