@@ -1,8 +1,28 @@
+import pickle
+
 import numpy as np
 import pytest
 from worlds import make
 
-from gym_options import FiniteMDP, FiniteMDPEnv, OptionWrapper, SubgoalTask, subgoal_option
+from gym_options import (
+    FiniteMDP,
+    FiniteMDPEnv,
+    Option,
+    OptionWrapper,
+    SubgoalTask,
+    evaluate,
+    finite_horizon,
+    load,
+    macro,
+    option_models,
+    save,
+    scripted,
+    sequence,
+    solve,
+    subgoal_option,
+    timeout,
+)
+from gym_options.planning.policies import as_player
 
 
 def stock(label=lambda level: level):
@@ -59,3 +79,127 @@ def test_two_integers_in_a_list_have_two_readings_on_a_grid():
     assert subgoal_option(env, [3, 6, 9]).subgoal.states.tolist() == [3, 6, 9]
     assert len(subgoal_option(env, [(3, 6), (6, 2)]).subgoal.states) == 2
     assert subgoal_option(make("FourRooms", observation="coordinates"), [3, 6]).name == "to (3, 6)"
+
+
+def two_steps(gamma=0.5):
+    rules = {"A": {"a": [(1, "B", 2)]}, "B": {"a": [(1, "end", 10)], "b": [(1, "end", -20)]}}
+    return FiniteMDPEnv(FiniteMDP.from_rules("A", rules, terminal={"end"}), gamma)
+
+
+def named_options(state, buy):
+    def twice(_):
+        yield from [buy, buy]
+
+    return [
+        macro([buy, buy], initiation={state(3)}),
+        Option(buy, {state(5)}, {state(3)}, subgoal={state(5)}),
+        Option({buy: 0.5, 1: 0.5} if buy != 1 else {1: 1.0}, {state(5)}, {state(3)}),
+        timeout(sequence(macro([buy], initiation={state(3)}), macro([buy] * 4)), 2),
+        Option(lambda _: buy, {state(5)}, {state(3)}),
+        scripted(twice, initiation={state(3)}),
+    ]
+
+
+@pytest.mark.parametrize("label", [str, lambda n: (n, 1)])
+def test_options_take_labels_and_action_names(label, tmp_path):
+    env = stock(label)
+    options = named_options(label, "buy")
+    full = env.mdp.state_named(label(5))
+    wrapped = OptionWrapper(env, options, primitives=["sell"])
+    for action in range(1, len(options) + 1):
+        wrapped.reset()
+        state, *_, info = wrapped.step(action)
+        assert (state, info["steps"]) == (full, 2) and not info["action_mask"][1:].any()
+    for model in option_models(OptionWrapper(env, options[:-1], primitives=False)):
+        assert model.states.tolist() == [0]
+        assert model.transition[0, full] == pytest.approx(0.99**2)
+    save(tmp_path / "options.npz", options[:4], env)
+    assert load(tmp_path / "options.npz", env)[0].actions == (1, 1)
+
+
+def test_actions_can_be_named_by_tuples_and_in_toy_text_envs():
+    rules = {0: {(0, 1): [(1, 1, 1)], (1, 0): [(1, 1, 7)]}}
+    env = FiniteMDPEnv(FiniteMDP.from_rules(0, rules, terminal={1}))
+    assert evaluate(env, {0: (1, 0)})[0] == 7 and evaluate(env, {0: [1, 0]})[0] == 1
+    assert OptionWrapper(env, [macro([(1, 0)])]).options[0].actions == (1,)
+    lake = OptionWrapper("FrozenLake", [macro(["down", "right"])], gamma=1)
+    assert lake.options[0].actions == (1, 2) and lake.action_names[0] == "left"
+
+
+def test_options_without_labels_are_left_as_they_are():
+    options = named_options(int, 1)
+    assert list(OptionWrapper(stock(), options).options) == options
+
+
+def test_a_subgoal_options_policy_takes_labels():
+    env = stock(str)
+    for policy in ("buy", {"3": "buy", "4": 1}, lambda _: "buy"):
+        wrapped = OptionWrapper(env, [subgoal_option(env, "5", policy=policy)])
+        wrapped.reset()
+        assert env.mdp.labels[wrapped.step(2)[0]] == "5"
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"A": "a", "B": {"a": 0.8, "b": 0.2}},
+        {0: 0, "B": [0.8, 0.2], "end": None},
+        ["a", {0: 0.8, "b": 0.2}, None],
+        [[1, 0], [0.8, 0.2], [1, 0]],
+        lambda state: {"a": 0.8, "b": 0.2} if state else "a",
+    ],
+)
+def test_a_policy_is_evaluated_and_played_in_any_form(policy):
+    env = two_steps()
+    assert evaluate(env, policy) == pytest.approx([4, 4, 0])
+    play = as_player(env, policy, np.random.default_rng(0))
+    assert play(0, None) == 0
+    assert np.mean([play(1, None) for _ in range(500)]) == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_dict_policy_lists_only_what_it_reaches_and_can_name_options():
+    grid = make("GridWorld", layout=[".S.G"], gamma=0.5)
+    values = evaluate(grid, {(0, 1): "right", (0, 2): "right"})
+    assert np.isnan(values[0]) and values[1] == 0.5
+    wrapped = OptionWrapper(grid, [macro(["right"] * 2, name="dash")])
+    assert evaluate(wrapped, {(0, 1): "dash"})[1] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda env: evaluate(env, {"A": "a"}), r"no available action in state 1 \('B'\)"),
+        (lambda env: evaluate(env, {"A": "a", "B": "c"}), r"\('B'\): no action .* are 'a', 'b'"),
+        (lambda env: evaluate(env, {"A": "a", "C": "a"}), "'C' is no label"),
+        (lambda env: evaluate(env, {"A": "a", 0: "a"}), "lists the state 'A' twice"),
+        (lambda env: as_player(env, {"A": "a"}, None)(1, None), "no action in the state 'B'"),
+        (lambda env: OptionWrapper(env, [macro(["a", "bb"])]), "'macro a bb'.*Did you mean 'b'"),
+        (lambda env: OptionWrapper(env, [Option("a", {"C"})]), "termination: 'C' is no label"),
+    ],
+)
+def test_errors_show_labels(mistake, message):
+    with pytest.raises(ValueError, match=message):
+        mistake(two_steps())
+
+
+def test_the_wrapper_names_the_state_where_an_option_cannot_start():
+    wrapped = OptionWrapper(two_steps(), [macro(["b"], initiation={"B"})], unavailable="raise")
+    wrapped.reset()
+    with pytest.raises(ValueError, match=r"cannot start at 0 \('A'\)"):
+        wrapped.step(2)
+
+
+def test_plans_and_models_print_labels_and_names():
+    def rows(printed):
+        return [line.split() for line in str(printed).splitlines()[2:]]
+
+    env = two_steps()
+    for plan in (solve(env), finite_horizon(env, 2), pickle.loads(pickle.dumps(solve(env)))):
+        assert rows(plan) == [["0", "A", "7", "a"], ["1", "B", "10", "a"]]
+    assert rows(env.mdp.table()) == [
+        ["A", "a", "1", "B", "2"],
+        ["B", "a", "1", "end", "10", "yes"],
+        ["B", "b", "1", "end", "-20", "yes"],
+    ]
+    assert rows(solve(stock()).table(2))[1:] == [["1", "2", "0", "sell"], ["…", "and", "4", "more"]]
+    assert "&lt;3" in solve(stock(lambda n: f"<{n}"))._repr_html_()

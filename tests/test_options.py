@@ -108,7 +108,7 @@ def nested(depth):
         (lambda: Option(1, lambda _: None, name="mine"), "termination of 'mine'"),
         (lambda: Option(lambda _: {1: 0.7}, 1.0, name="mine"), "'mine' sums to 0.7"),
         (lambda: Option(lambda _: {1: 1.5, 2: -0.5}, 1.0), "between 0 and 1"),
-        (lambda: Option(lambda _: "up", 1.0, name="mine"), "action 4: 'mine' gives 'up'"),
+        (lambda: Option(lambda _: "upp", 1.0, name="mine"), "action 4: 'mine' gives 'upp'.*'up'"),
         (lambda: Option(lambda _: -1, 1.0), "no action"),
         (lambda: Option(lambda _: 1.0, 1.0), "no action"),
         (lambda: Option([1, 1], 1.0), "does not fit"),

@@ -8,6 +8,7 @@ import gymnasium as gym
 
 from gym_options.interfaces.worlds import FiniteWorld, World
 from gym_options.mdp import FiniteMDP
+from gym_options.mdp.action_names import toy_text_names
 from gym_options.mdp.observations import Observations, observations_in
 from gym_options.validation import as_id
 
@@ -60,13 +61,14 @@ def own_gamma(env: gym.Env) -> float | None:
 
 
 def action_names_of(env: gym.Env) -> list[str]:
-    """The names of an env's Discrete actions: a world's own, or else their numbers."""
+    """The names of an env's Discrete actions, or else their numbers."""
     space, world = env.action_space, env.unwrapped
     if not isinstance(space, gym.spaces.Discrete):
         return []
     is_changed = any(isinstance(x, gym.ActionWrapper) for x in wrappers_of(env))
-    if isinstance(world, World) and space == world.action_space and not is_changed:
-        return list(map(str, world.action_names))
+    names = world.action_names if isinstance(world, World) else toy_text_names(world)
+    if names is not None and space == world.action_space and not is_changed:
+        return list(map(str, names))
     return [str(space.start + position) for position in range(space.n)]
 
 

@@ -12,8 +12,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.introspection import overridden_method
 from gym_options.mdp import toy_text
+from gym_options.mdp.action_names import ActionNames, toy_text_names
 from gym_options.mdp.observations import Observations
 from gym_options.mdp.outcomes import Outcomes
 from gym_options.mdp.ragged import frozen, running_sums, spans
@@ -209,6 +211,29 @@ class FiniteMDP:
             )
         return self.states_by_label[label]
 
+    def action_named(self, name: Hashable) -> int:
+        """The number of an action of `from_rules`. An integer here is a name, not a number."""
+        return ActionNames(self.action_names).number_of(name)
+
+    def table(self, max_rows: int = MAX_ROWS) -> SummaryTable:
+        """The outcomes as a table to print, with labels and action names. Notebooks show it."""
+        labels = self.labels or range(self.n_states)
+        is_listed = np.repeat(~self.terminal, np.diff(self.offsets[:: self.n_actions]))
+        listed = np.flatnonzero(is_listed)
+
+        def row_of(outcome: np.integer) -> tuple[object, ...]:
+            pair = self.offsets.searchsorted(outcome, "right") - 1
+            state, action = divmod(int(pair), self.n_actions)
+            probability, next_state, reward, terminated = (x[outcome] for x in self.outcomes)
+            cause = labels[state], self.action_names[action]
+            return *cause, probability, labels[next_state], reward, "yes" if terminated else ""
+
+        columns = "state", "action", "probability", "next state", "reward", "ends"
+        return SummaryTable(repr(self), columns, map(row_of, listed), len(listed), max_rows)
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
     def describe(self, state: int) -> str:
         """A state as error messages name it."""
         return f"state {state}" + (f" ({self.labels[state]!r})" if self.labels else "")
@@ -286,7 +311,7 @@ _toy_text_models: WeakKeyDictionary[gym.Env, tuple[FiniteMDP, object]] = WeakKey
 def _toy_text_model(env: gym.Env) -> FiniteMDP:
     # People edit P in place, so it is read each time. Only the slow check is remembered.
     arrays = toy_text.read_table(env)
-    mdp = FiniteMDP(*arrays)
+    mdp = FiniteMDP(*arrays, action_names=toy_text_names(env))
     settings = None if is_gymnasiums(env) else settings_of(env)
     known, known_settings = _toy_text_models.get(env, (None, None))
     if known is not None and _same(mdp, known) and settings == known_settings:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,6 +33,8 @@ class ActionSet:
     interrupt: Interrupt | None = None
     max_steps: int = MAX_OPTION_STEPS
     first_action: int = 0
+    #: The env's own, by which an option's function may give an action.
+    env_action_names: tuple[Hashable, ...] = ()
 
     def __len__(self) -> int:
         return len(self.primitives) + len(self.options)
@@ -68,6 +71,11 @@ class ActionSet:
         """
         n_states, n_actions = available.shape
         unrolled = {} if unrolled is None else unrolled
+
+        def automaton_of(option: BaseOption) -> Automaton:
+            names = self.env_action_names
+            return unroll(option, observations, n_actions, mdp, self.first_action, names)
+
         automata: list[Automaton | None] = [
             open_loop(macro([action]), n_states, np.flatnonzero(available[:, action]), 0)
             if with_primitives
@@ -80,7 +88,7 @@ class ActionSet:
             elif option in unrolled:
                 automata.append(unrolled[option])
             else:
-                automaton = unroll(option, observations, n_actions, mdp, self.first_action)
+                automaton = automaton_of(option)
                 automata.append(automaton)
                 if not option.is_tabular:
                     unrolled[option] = automaton
@@ -96,7 +104,7 @@ class ActionSet:
                     raise self._endless(option)
                 continue
             limited = timeout(option, self.max_steps, name=option.name)
-            automata[action] = unroll(limited, observations, n_actions, mdp, self.first_action)
+            automata[action] = automaton_of(limited)
         return self._interrupted(join(automata, n_states), observations) if cut else tables
 
     def _endless(self, option: BaseOption) -> NoModelError:

@@ -37,7 +37,8 @@ def macro(
     """An option that takes these actions in order, whatever it observes.
 
     Args:
-        actions: one or more of the env's own actions.
+        actions: one or more of the env's own actions, each as a number or a name. A bare integer is
+            always a number.
         initiation: where it can start, as in `Option`.
         name: by default it lists the actions.
 
@@ -49,8 +50,8 @@ def macro(
 
     Example:
         >>> from gym_options import macro
-        >>> macro([1, 1, 2])
-        Macro('macro 1 1 2')
+        >>> macro([1, 1, 2]), macro(["right", "right", "down"])
+        (Macro('macro 1 1 2'), Macro('macro right right down'))
     """
     return Macro(tuple(actions), initiation, name)
 

@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from gym_options.mdp.action_names import ActionNames, may_be_label
 from gym_options.options.parts import Column
-from gym_options.validation import SUM_TOLERANCE, OptionError
+from gym_options.validation import SUM_TOLERANCE, OptionError, suggestion
 
 
 class EnvActions:
     """Options speak in the env's own actions. Tables and masks count positions from 0."""
 
-    def __init__(self, space: gym.Space) -> None:
+    def __init__(self, space: gym.Space, names: Sequence[Hashable] = ()) -> None:
         self.space = space
         #: The actions of a Discrete space, and none for any other.
         self.numbers = range(0)
         if isinstance(space, gym.spaces.Discrete):
             self.numbers = range(int(space.start), int(space.start + space.n))
+        self.names = ActionNames(names, self.numbers.start)
 
     def primitives(self, wanted: bool | Iterable[Any]) -> tuple[Any, ...]:
         """The actions that the wrapper's argument of this name asks for."""
@@ -62,11 +64,13 @@ class EnvActions:
             action = self.numbers.start + action
         elif isinstance(action, np.ndarray) and action.ndim == 0:
             action = action.item()
+        elif may_be_label(action) and (named := self.names.find(action)) is not None:
+            return named
         is_integer = isinstance(action, (int, np.integer)) and not isinstance(action, bool)
         if not is_integer or int(action) not in self.numbers:
             raise OptionError(
                 f"{asker!r} gives {action!r}, which is no action from {self.numbers[0]} to "
-                f"{self.numbers[-1]}"
+                f"{self.numbers[-1]}{suggestion(action, self.names.names)}"
             )
         return int(action)
 

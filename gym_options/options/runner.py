@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -46,6 +46,7 @@ class OptionRunner(InfoSource):
         seed: for the draws of actions and terminations.
         observations: the numbering of the env's observations, if it has one. The answers of
             tabular options are then remembered.
+        action_names: the env's, if options may give actions by name.
 
     Attributes:
         stop_reason: None while an option runs, and then one of `STOP_REASONS`.
@@ -76,6 +77,7 @@ class OptionRunner(InfoSource):
         record_trajectory: bool = False,
         seed: int | None = None,
         observations: Observations | None = None,
+        action_names: Sequence[Hashable] = (),
     ) -> None:
         self.gamma = as_probability("gamma", gamma)
         self.max_steps = as_count("max_steps", max_steps)
@@ -83,7 +85,7 @@ class OptionRunner(InfoSource):
         self.random = random.Random(seed)
         self.stop_reason: str | None = "finished"
         self.info = {}
-        self._actions = EnvActions(action_space)
+        self._actions = EnvActions(action_space, action_names)
         self._first_action = self._actions.numbers.start
         self._end_of_actions = self._actions.numbers.stop
         self._answers = AnswerCache(observations, self._actions)

@@ -40,6 +40,7 @@ def unroll(
     n_actions: int,
     mdp: FiniteMDP | None,
     first_action: int = 0,
+    action_names: Sequence[Hashable] = (),
 ) -> Automaton:
     """Without a model, any state is taken to be able to follow any other."""
     if any(isinstance(member, Script) for member in with_descendants([option])):
@@ -49,7 +50,8 @@ def unroll(
         if automaton is not None:
             return automaton
 
-    search = _Search(option, observations, EnvActions(Discrete(n_actions, start=first_action)), mdp)
+    actions = EnvActions(Discrete(n_actions, start=first_action), action_names)
+    search = _Search(option, observations, actions, mdp)
     guard = contextlib.nullcontext() if option.is_tabular else tabulating(option, repr(option.name))
     token = info_source.set(None)  # An option of a running env may be the one that plans.
     try:
@@ -122,8 +124,9 @@ class _Search:
         self, method: Callable[..., Any], state: int, more: tuple[Any, ...], answer: Any
     ) -> None:
         if method(self.observations.of(state), *more) != answer:
+            place = f"state {state}" if self.mdp is None else self.mdp.describe(state)
             raise NoModelError(
-                f"{self.option.name!r} gives two answers in state {state}, so it has no model. "
+                f"{self.option.name!r} gives two answers in {place}, so it has no model. "
                 "Return probabilities in place of drawing at random, and make its children once, "
                 "outside its policy"
             )

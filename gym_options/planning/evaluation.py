@@ -35,9 +35,11 @@ def evaluate(
 
     Args:
         env: a finite env or its id, with or without options.
-        policy: an (S,) table of actions, an (S, A) table of probabilities, a plan, a run, an SB3
-            model, or a function of the observation. A function gives an action, a row of
-            probabilities or ``{action: probability}``. A model takes its deterministic actions.
+        policy: a dict by state, a function of the observation, an (S,) table of actions, an (S, A)
+            table of probabilities, a plan, a run or an SB3 model. A dict or a function gives an
+            action, a row of probabilities or ``{action: probability}``. States can be labels and
+            actions can be names, but a bare integer is always a number. A dict need only list the
+            states that its episodes can reach. A model takes its deterministic actions.
         gamma: replaces the discount of an env that has no options.
         interrupt: whether to cut an option short wherever choosing again is worth more.
 
@@ -124,7 +126,8 @@ class PolicyEvaluator:
         if not is_found.all():
             missed = np.bincount(policy.state, policy.probability * ~is_found, task.mdp.n_states)
             chosen += self._replacements(missed)
-        is_stuck = ~self._smdp.best(self._is_available) & ~task.mdp.terminal
+        is_listed = np.bincount(policy.state, minlength=task.mdp.n_states) > 0
+        is_stuck = ~(self._smdp.best(self._is_available) & is_listed) & ~task.mdp.terminal
         if task.unavailable == "raise":
             is_option = policy.action >= len(task.actions.primitives)
             is_stuck[policy.state[~is_found & is_option]] = True

@@ -8,10 +8,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.planning.agent import look_up
 from gym_options.planning.goal_search import search_from_goals
 from gym_options.planning.iteration import rounding_error
-from gym_options.planning.plan import check_stored_values, value_at_start
+from gym_options.planning.plan import check_stored_values, policy_table, value_at_start
 from gym_options.planning.smdp import smdp_of
 from gym_options.planning.sweeps import improve
 from gym_options.tasks import Task, read_task
@@ -55,6 +56,16 @@ class HorizonPlan:
         """The action with `steps_left`, by default with the whole horizon ahead, and `state`."""
         left = -1 if steps_left is None else as_index("steps_left", steps_left, len(self.policy))
         return look_up(self.policy[left], self.task.mdp.observations, observation), state
+
+    def table(self, max_rows: int = MAX_ROWS) -> SummaryTable:
+        """The value and the action in each state with the whole horizon ahead, as printed."""
+        return policy_table(repr(self), self.task, self.values[-1], self.policy[-1], max_rows)
+
+    def __str__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
 
     def __repr__(self) -> str:
         return f"HorizonPlan(start_value={self.start_value:.6g}, horizon={len(self.values) - 1})"

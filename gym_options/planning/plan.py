@@ -8,6 +8,7 @@ from functools import cached_property
 import gymnasium as gym
 import numpy as np
 
+from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.options.interruption import InterruptRule
 from gym_options.planning.agent import TableAgent
 from gym_options.planning.evaluation import PolicyEvaluator
@@ -25,7 +26,8 @@ class Plan(TableAgent):
     """Values and a policy, indexed by state and in the env's own actions.
 
     The planners return a plan. It has SB3's `predict`, so it can be played wherever a model can.
-    All its parts describe the options as they were when it was made.
+    Printing a plan shows a table with the labels of states and the names of actions. A plan
+    describes the options as they were when it was made.
 
     Attributes:
         values: (S,). At γ = 1 they are −inf where every policy may lose for ever. A state that has
@@ -44,6 +46,11 @@ class Plan(TableAgent):
         ([0.5, 1.0, 0.0], [0.25, 0.5, 0.25, 0.25])
         >>> plan.predict(0)
         (1, None)
+        >>> print(plan)  # doctest: +ELLIPSIS
+        Plan(start_value=0.5, ...)
+          state  label      value  action
+              0  (0, 0)       0.5  right
+              1  (0, 1)         1  right
     """
 
     task: Task
@@ -109,6 +116,16 @@ class Plan(TableAgent):
         evaluator = PolicyEvaluator(self.task)
         return interrupt_rule(self.task, evaluator.values(evaluator.read(self.policy)))
 
+    def table(self, max_rows: int = MAX_ROWS) -> SummaryTable:
+        """The value and the action in each state, by label and name, as `print` shows them."""
+        return policy_table(repr(self), self.task, self.values, self.policy, max_rows)
+
+    def __str__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
     def __repr__(self) -> str:
         score = (
             f"start_value={self.start_value:.6g}" if self.gain is None else f"gain={self.gain:.6g}"
@@ -120,6 +137,28 @@ def value_at_start(task: Task, values: np.ndarray) -> float:
     """The mean over the start states. The others are left out, since 0 × inf is NaN."""
     initial = task.mdp.initial
     return float(initial[initial > 0] @ values[initial > 0])
+
+
+def policy_table(
+    title: str, task: Task, values: np.ndarray, policy: np.ndarray, max_rows: int = MAX_ROWS
+) -> SummaryTable:
+    """A row for each state that is not terminal. The starts come first, since rows are limited."""
+    mdp = task.mdp
+    states = np.argsort(mdp.initial == 0, kind="stable")
+    states = states[~mdp.terminal[states]]
+    shown = states[:max_rows].tolist()
+    columns: dict[str, list[object]] = {"state": shown}
+    labels: list[object] = [task.label_of(state) for state in shown]
+    if mdp.labels or labels != shown:
+        columns["label"] = list(map(str, labels))
+    columns["value"] = values[shown].tolist()
+    # Where the value is not finite, no action is better than another.
+    columns["action"] = [
+        str(task.action_names[policy[state]]) if np.isfinite(values[state]) else "–"
+        for state in shown
+    ]
+    rows = zip(*columns.values(), strict=True)
+    return SummaryTable(title, list(columns), rows, len(states), max_rows)
 
 
 def check_stored_values(n_rows: int, task: Task) -> None:

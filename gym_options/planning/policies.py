@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.interfaces.places import label_of
 from gym_options.interfaces.predictors import Agent, Predictor, action_count, ask
+from gym_options.interfaces.stack import action_names_of, observations_of
 from gym_options.introspection import tabulating
+from gym_options.mdp.action_names import ActionNames
+from gym_options.options.env_actions import EnvActions
 from gym_options.planning.agent import TableAgent
-from gym_options.tasks import Task
+from gym_options.planning.answers import answers_by_state, as_table, chances_of
+from gym_options.tasks import Task, option_wrapper_of
 from gym_options.validation import NoModelError, as_distributions, as_index, first_where
 
-PolicyLike = Agent | ArrayLike
+PolicyLike = Agent | ArrayLike | Mapping[Any, Any]
+#: Gives the action for an observation and its mask, if there is one.
+Player = Callable[[Any, np.ndarray | None], Any]
+#: A state, an action and its probability.
+Entry = tuple[int, int, float]
 
 # A network is asked about this many states at once, which bounds the memory that it takes.
 _BATCH = 1024
@@ -41,26 +51,75 @@ def read_policy(task: Task, policy: PolicyLike, available: np.ndarray) -> Action
     if callable(policy):
         with tabulating(policy, "the policy"):
             return _ask_function(task, policy, live)
+    if isinstance(policy, Mapping):
+        assert task.world is not None
+        return _read_answers(task, answers_by_state(policy, task.world))
     return _read_table(task, policy, live)
+
+
+def as_player(env: gym.Env, policy: PolicyLike, rng: np.random.Generator) -> Player:
+    """Any policy that `read_policy` takes, as a function that draws an action in the real env.
+
+    The env needs no model. Only a table or a dict needs discrete observations.
+    """
+    numbers = EnvActions(env.action_space).numbers
+    is_agent = isinstance(policy, Predictor) or callable(policy)
+    if not numbers and not is_agent:
+        raise ValueError(f"a table needs Discrete actions, not {env.action_space}")
+    agent: Any = policy if is_agent else _looking_up(env, policy, len(numbers))
+    wrapper = option_wrapper_of(env)
+    has_names = wrapper is not None and wrapper.action_space == env.action_space
+    actions = ActionNames(
+        wrapper.action_names if wrapper and has_names else action_names_of(env), numbers.start
+    )
+
+    def play(observation: Any, mask: np.ndarray | None) -> Any:
+        answer = ask(agent, observation, mask)
+        if isinstance(answer, np.ndarray) and answer.ndim == 0:
+            answer = answer.item()
+        if not numbers or isinstance(agent, Predictor):
+            return answer
+        choices, chances = zip(*chances_of(answer, actions), strict=True)
+        return choices[0] if len(choices) == 1 else choices[rng.choice(len(choices), p=chances)]
+
+    return play
+
+
+def _looking_up(env: gym.Env, policy: Any, n_actions: int) -> Callable[[Any], Any]:
+    observations = observations_of(env)
+    if isinstance(policy, Mapping):
+        answers = answers_by_state(policy, env)
+    else:
+        answers = dict(enumerate(as_table(policy, observations.n_states, n_actions).tolist()))
+
+    def look_up(observation: Any) -> Any:
+        state = observations.state_of(observation)
+        answer = answers.get(state)
+        if answer is None:
+            raise ValueError(f"the policy has no action in the state {label_of(env, state)!r}")
+        is_whole = isinstance(answer, float) and answer.is_integer()
+        return int(answer) if is_whole and not isinstance(policy, Mapping) else answer
+
+    return look_up
 
 
 def _read_table(task: Task, policy: ArrayLike, live: np.ndarray) -> ActionProbabilities:
     n_states = task.mdp.n_states
     n_actions = len(task.actions)
-    table = np.asarray(policy)
+    table = as_table(policy, n_states, n_actions)
+    if table.dtype.kind in "UO":
+        return _read_answers(task, dict(enumerate(table.tolist())))
     if table.shape == (n_states, n_actions):
         table = np.where(task.mdp.terminal[:, None], 1 / n_actions, table)
         table = as_distributions("policy", table)[live]
         row, action = np.nonzero(table)
         return ActionProbabilities(live[row], action, table[row, action])
-    if table.shape != (n_states,) or table.dtype.kind not in "iuf":
-        raise ValueError(
-            f"policy must be a function, a plan, a model, or a table of shape ({n_states},) or "
-            f"({n_states}, {n_actions}), not {type(policy).__name__} of shape {table.shape}"
-        )
     state = first_where(~task.mdp.terminal & ~np.isin(table, np.arange(n_actions)))
     if state is not None:
-        raise ValueError(f"policy[{state}] is {table[state]}, not an action below {n_actions}")
+        raise ValueError(
+            f"policy[{state}] is {table[state]}, not an action below {n_actions}, "
+            f"in {task.mdp.describe(state)}"
+        )
     return ActionProbabilities(live, table[live].astype(np.int64), np.ones(len(live)))
 
 
@@ -97,26 +156,38 @@ def _ask_model(
 def _ask_function(
     task: Task, policy: Callable[[Any], Any], live: np.ndarray
 ) -> ActionProbabilities:
-    n_actions = len(task.actions)
+    actions = ActionNames(task.action_names)
 
-    def chances_in(state: int) -> list[tuple[int, int, float]]:
-        answer = policy(task.mdp.observations.of(state))
-        if np.shape(answer) == (n_actions,):
-            answer = dict(enumerate(answer))
-        try:
-            if not isinstance(answer, Mapping):
-                return [(state, as_index("the action", answer, n_actions), 1.0)]
-            chances = zip(answer, as_distributions("the row", list(answer.values())), strict=True)
-            return [(state, as_index("the action", x, n_actions), p) for x, p in chances if p > 0]
-        except ValueError as error:
-            raise ValueError(f"the policy in {task.mdp.describe(state)}: {error}") from None
+    def entries_in(state: int) -> list[Entry]:
+        return _entries(task, state, policy(task.mdp.observations.of(state)), actions)
 
-    answers = {state: chances_in(state) for state in live.tolist()}
+    answers = {state: entries_in(state) for state in live.tolist()}
     # In reverse, so that a policy which takes turns cannot fall into step with the states.
     for state in reversed(live[:_REPEATED_CALLS].tolist()):
-        if chances_in(state) != answers[state]:
+        if entries_in(state) != answers[state]:
             raise _two_answers(task, state)
-    table = np.array([entry for answer in answers.values() for entry in answer]).reshape(-1, 3)
+    return _joined(answers.values())
+
+
+def _read_answers(task: Task, answers: dict[int, Any]) -> ActionProbabilities:
+    """A state that is not listed, or that holds None, has no action."""
+    actions = ActionNames(task.action_names)
+    return _joined(
+        _entries(task, state, answers[state], actions)
+        for state in sorted(answers)
+        if answers[state] is not None and not task.mdp.terminal[state]
+    )
+
+
+def _entries(task: Task, state: int, answer: Any, actions: ActionNames) -> list[Entry]:
+    try:
+        return [(state, action, chance) for action, chance in chances_of(answer, actions)]
+    except ValueError as error:
+        raise ValueError(f"the policy in {task.mdp.describe(state)}: {error}") from None
+
+
+def _joined(entries: Iterable[list[Entry]]) -> ActionProbabilities:
+    table = np.array([entry for listed in entries for entry in listed]).reshape(-1, 3)
     states, actions, probabilities = table.T
     return ActionProbabilities(states.astype(np.int64), actions.astype(np.int64), probabilities)
 

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from gym_options.interfaces.places import Place, label_of, predicate_of, states_in
-from gym_options.interfaces.stack import known_observations, observations_of
+from gym_options.interfaces.stack import action_names_of, known_observations, observations_of
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.graphs import can_reach
 from gym_options.options import Option
@@ -22,6 +22,7 @@ from gym_options.options.parts import Constant, Part, Table, state_set, states_w
 from gym_options.options.regions import as_predicate
 from gym_options.options.tables import join
 from gym_options.options.unrolling import unroll
+from gym_options.planning.answers import answers_by_state
 from gym_options.skills.reaching import SubgoalProblem, plan_subgoal_options
 from gym_options.tasks import as_env, read_gamma, read_model, without_options
 from gym_options.validation import NoModelError, as_number
@@ -53,9 +54,10 @@ def subgoal_option(
         subgoal: an observation, a label, a grid's cell as a tuple, a set of those, or a predicate.
         region: where the option goes on, given as `subgoal` is. By default everywhere.
         entries: start states outside the region, such as a doorway.
-        policy: needed if the env has no model. The option stops where the policy is undefined:
-            where a plain function gives None, a dict lacks the observation, or a table holds −1
-            and that is no action.
+        policy: an action, a function, a table or ``{state: action}``, in which labels and names
+            work. It is needed if the env has no model. The option stops where the policy is
+            undefined: where a plain function gives None, a dict lacks the state, or a table holds
+            −1 and that is no action.
         gamma: for the planning. By default the env's, or else 0.99.
         name: by default "to" and the subgoal's label.
         reward_respecting: plan for the task's own discounted rewards plus `bonus` for arriving
@@ -82,6 +84,7 @@ def subgoal_option(
     name = name or _name_for(inner, subgoal)
     if policy is not None and reward_respecting:
         raise ValueError("reward_respecting plans the policy, so it cannot be given one")
+    policy = _in_numbers(policy, inner)
     try:
         mdp = read_model(inner)
         problem = _problem(inner, name, subgoal, region, entries)
@@ -95,9 +98,7 @@ def subgoal_option(
         is_action = -1 in EnvActions(inner.action_space).numbers
         return guided_option(name, policy, **places, undefined=None if is_action else -1)
     if policy is not None and not callable(policy):
-        return _following(
-            inner, mdp, problem, dict(policy) if isinstance(policy, Mapping) else policy
-        )
+        return _following(inner, mdp, problem, policy)
     (option,) = plan_subgoal_options(
         mdp, [problem], gamma, as_number("bonus", bonus) if reward_respecting else None
     )
@@ -110,6 +111,17 @@ def subgoal_option(
     running = states_where(option.termination, mdp.observations, below_one=True)
     region = state_set(running, mdp.observations)
     return guided_option(name, policy, option.subgoal, region, option.initiation)
+
+
+def _in_numbers(policy: Any, env: gym.Env) -> Any:
+    """A policy with numbers in place of the labels of states and the names of actions."""
+    actions = EnvActions(env.action_space, action_names_of(env))
+    if not isinstance(policy, Mapping):
+        return actions.names.numbered(policy)
+    observations = known_observations(env)
+    if observations is not None and observations.is_index:
+        policy = answers_by_state(policy, env)
+    return {place: actions.names.numbered(choice) for place, choice in policy.items()}
 
 
 def _problem(

@@ -8,6 +8,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from gym_options.interfaces.labelled_options import in_numbers
 from gym_options.interfaces.stack import observations_of
 from gym_options.learning.runs import Run
 from gym_options.options import BaseOption
@@ -72,7 +73,7 @@ def save(path: str | os.PathLike[str], item: Saved, env: gym.Env | str) -> None:
             raise ValueError(
                 f"only options, plans and runs can be saved, not {type(item).__name__}"
             )
-        content, arrays = encode_options(options)
+        content, arrays = encode_options(in_numbers(options, without_options(env)))
         content["kind"] = "option" if isinstance(item, BaseOption) else "options"
     content |= _identity(content["kind"], env)
     # What does not fit its env now would not load later.

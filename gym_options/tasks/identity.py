@@ -19,6 +19,7 @@ from gym_options.interfaces.stack import is_transparent, wrappers_of
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.introspection import fingerprints_in, overridden_method
 from gym_options.mdp import FiniteMDP, toy_text
+from gym_options.mdp.action_names import toy_text_names
 from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import owners_of
 from gym_options.tasks.reading import option_wrapper_of, task_on, without_options
@@ -65,7 +66,7 @@ def declared_model(env: gym.Env) -> FiniteMDP:
     if isinstance(world, FiniteWorld):
         return world.mdp
     toy_text.check_form(world)
-    return FiniteMDP(*toy_text.read_table(world))
+    return FiniteMDP(*toy_text.read_table(world), action_names=toy_text_names(world))
 
 
 def dynamics_identity(env: gym.Env) -> str:

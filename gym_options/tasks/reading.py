@@ -83,10 +83,13 @@ def task_on(mdp: FiniteMDP, env: gym.Env, gamma: float) -> Task:
     """The env's actions, on a model that is taken to be the env's."""
     wrapper = option_wrapper_of(env)
     if wrapper is None:
-        return Task(mdp, ActionSet(tuple(range(mdp.n_actions))), gamma, mdp.action_names)
+        actions = ActionSet(tuple(range(mdp.n_actions)))
+        return Task(mdp, actions, gamma, mdp.action_names, world=env.unwrapped)
     if wrapper.family is not None:
         raise NoModelError(f"{wrapper.family.name!r} has a continuous parameter, and no table")
-    return Task(mdp, wrapper.actions, gamma, wrapper.action_names, wrapper.unavailable)
+    return Task(
+        mdp, wrapper.actions, gamma, wrapper.action_names, wrapper.unavailable, env.unwrapped
+    )
 
 
 def read_simulation(env: gym.Env, gamma: float | None, default: float | None) -> tuple[Task, int]:

@@ -6,6 +6,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import gymnasium as gym
+
+from gym_options.interfaces.places import label_of
 from gym_options.mdp import FiniteMDP
 from gym_options.options.action_set import ActionSet
 from gym_options.options.tables import OptionTables
@@ -22,9 +25,20 @@ class Task:
     gamma: float
     action_names: tuple[Hashable, ...]
     unavailable: str = "random"
+    #: The unwrapped env, which knows the labels of its states. A copy of the task leaves it behind.
+    world: gym.Env | None = field(default=None, compare=False, repr=False)
     _results: dict[Hashable, Any] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
+
+    def label_of(self, state: int) -> Hashable:
+        """How tables show a state: by its label or cell, or else by its number."""
+        if self.mdp.labels:
+            return self.mdp.labels[state]
+        return state if self.world is None else label_of(self.world, state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "world": None}
 
     def tables(
         self,

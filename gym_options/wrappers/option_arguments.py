@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium as gym
 
 from gym_options.interfaces.description import Described
+from gym_options.interfaces.labelled_options import in_numbers
 from gym_options.interfaces.stack import wrappers_of
 from gym_options.options import BaseOption
 from gym_options.options.compatibility import check_compatible
@@ -56,5 +57,6 @@ def read_options(
             return (), item
     if not options and not has_primitives:
         raise ValueError("with no primitives and no options there is nothing to choose")
+    options = in_numbers(options, env)
     check_compatible(options, env.observation_space, env.action_space)
     return tuple(options), None

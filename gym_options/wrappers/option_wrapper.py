@@ -13,6 +13,7 @@ import numpy as np
 from gym_options.displays import DisplayedEnv, SummaryTable, env_html
 from gym_options.interfaces.description import Described, Description, step_limit
 from gym_options.interfaces.masks import MaskRule
+from gym_options.interfaces.places import label_of
 from gym_options.interfaces.stack import (
     action_names_of,
     as_env,
@@ -44,7 +45,8 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         options: a list of options and families, a function of the env that gives one, or that
             function as ``"module:name"``.
         gamma: by default the env's own. It is final, because it is in the rewards.
-        primitives: True for all the env's actions, False for none, or a list of them.
+        primitives: True for all the env's actions, False for none, or a list of their numbers or
+            names.
         unavailable: what an option that cannot start is met with: a "random" available primitive
             in its place, or "raise".
         max_option_steps: stops an option that would otherwise never return.
@@ -95,7 +97,8 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         check_choice("unavailable", unavailable, ("random", "raise"))
         if interrupt is not None and not callable(interrupt):
             raise ValueError("interrupt must be a function of (observation, action)")
-        inner = EnvActions(env.action_space)
+        names = tuple(action_names_of(env))
+        inner = EnvActions(env.action_space, names)
         listed = inner.primitives(primitives)
         gamma = own_gamma(env) if gamma is None else gamma
         if gamma is None:
@@ -104,13 +107,15 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         chosen, self.family = read_options(options, env, has_primitives=bool(listed))
         positions = tuple(map(inner.numbers.index, listed)) if inner.numbers else listed
         limit = as_count("max_option_steps", max_option_steps)
-        self.actions = ActionSet(positions, chosen, interrupt, limit, inner.numbers.start)
+        self.actions = ActionSet(positions, chosen, interrupt, limit, inner.numbers.start, names)
         self.unavailable = unavailable
 
         world = env.unwrapped
         self._world = world if isinstance(world, World) else None
-        names = dict(zip(inner.numbers, action_names_of(env), strict=True))
-        steps = [macro([x], name=names[x] if names else str(x)) for x in listed]
+        steps = [
+            macro([x], name=names[position] if names else str(x))
+            for x, position in zip(listed, positions, strict=True)
+        ]
         self._choices = (*steps, *chosen)
         self._n_primitives = len(listed)
         self.action_names = tuple(
@@ -129,6 +134,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
             max_steps=limit,
             record_trajectory=record_trajectory,
             observations=numbering,
+            action_names=names,
         )
         self._stream = SideStream("options", self._runner.random)
         self._starts = StartIndex(self._choices, numbering)
@@ -262,8 +268,8 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         self._mask = mask
         if not (has_primitives or truncated or 1 in mask.tobytes()):
             raise ValueError(
-                f"no action is available in state {observation!r}: add primitives, or an option "
-                "that can start there"
+                f"no action is available in state {self._shown(observation)}: add primitives, or "
+                "an option that can start there"
             )
         return mask.copy()
 
@@ -271,7 +277,8 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         assert self._mask is not None
         if self.unavailable == "raise":
             name = self.action_names[action]
-            raise ValueError(f"{name!r} (action {action}) cannot start at {self._observation!r}")
+            place = self._shown(self._observation)
+            raise ValueError(f"{name!r} (action {action}) cannot start at {place}")
         available = self._mask[: self._n_primitives].nonzero()[0]
         if not len(available) and not self._is_over:
             available = self._mask.nonzero()[0]
@@ -291,6 +298,14 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
             for action, name in enumerate(self.action_names)
         )
         return inner + SummaryTable(title, ("action", "name", "kind"), rows)._repr_html_()
+
+    def _shown(self, observation: Any) -> str:
+        """An observation as errors name it, with its label if it is a number that has one."""
+        numbering = known_observations(self.env)
+        if numbering is None or not numbering.is_index:
+            return repr(observation)
+        label = label_of(self.env, observation)
+        return f"{observation}" if label == observation else f"{observation} ({label!r})"
 
     def describe_to_agents(self) -> Description:
         """For agents. An inner mask that only the infos hold is known after the first reset."""
