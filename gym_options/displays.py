@@ -95,8 +95,13 @@ def html_picture(frame: np.ndarray, description: str) -> str:
 
     file = io.BytesIO()
     Image.fromarray(frame).save(file, "png")
-    data = base64.b64encode(file.getvalue()).decode("ascii")
-    return f'<img src="data:image/png;base64,{data}" alt="{html.escape(description)}">'
+    return html_image(file.getvalue(), "png", description)
+
+
+def html_image(data: bytes, kind: str, description: str) -> str:
+    """The contents of a "png" or "gif" file as an image tag."""
+    encoded = base64.b64encode(data).decode("ascii")
+    return f'<img src="data:image/{kind};base64,{encoded}" alt="{html.escape(description)}">'
 
 
 def env_html(env: gym.Env) -> str | None:

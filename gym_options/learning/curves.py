@@ -66,15 +66,18 @@ class Experiment:
         *,
         points: int = 100,
         confidence: float = 0.95,
+        smooth: int = 1,
     ) -> dict[str, Curve]:
         """A curve for each agent, by "episode" or at `points` even marks by primitive "step".
 
-        By episode it ends with the seed that finished the fewest.
+        By episode it ends with the seed that finished the fewest. `smooth` is the width, in points,
+        of a centred moving average that each seed gets before the mean and the band are found.
         """
         check_choice("metric", metric, METRICS)
         check_choice("by", by, ("episode", "step"))
         points = as_count("points", points)
         confidence = as_probability("confidence", confidence)
+        smooth = as_count("smooth", smooth)
         curves = {}
         for agent, by_seed in self.runs.items():
             runs = list(by_seed.values())
@@ -88,7 +91,7 @@ class Experiment:
                 last_step = min(run.steps for run in runs)
                 x = np.linspace(0, last_step, points + 1)[1:]
                 table = [_by_step(run.episodes, metric, x) for run in runs]
-            curves[agent] = _curve(x, np.array(table), confidence)
+            curves[agent] = _curve(x, _moving_average(np.array(table), smooth), confidence)
         return curves
 
     def rows(self) -> list[dict[str, Any]]:
@@ -121,6 +124,17 @@ def _curve(x: np.ndarray, by_seed: np.ndarray, confidence: float) -> Curve:
         standard_error = by_seed.std(axis=0, ddof=1) / n_seeds**0.5
         margin = special.stdtrit(n_seeds - 1, (1 + confidence) / 2) * standard_error
     return Curve(x, mean, mean - margin, mean + margin)
+
+
+def _moving_average(by_seed: np.ndarray, width: int) -> np.ndarray:
+    """The window narrows at the start, where a curve is steep, so that it stays centred there."""
+    if width == 1:
+        return by_seed
+    position = np.arange(by_seed.shape[1])
+    first = position - np.minimum(width // 2, position)
+    end = np.minimum(position + np.minimum((width - 1) // 2, position) + 1, len(position))
+    sums = np.pad(by_seed.cumsum(axis=1), ((0, 0), (1, 0)))
+    return (sums[:, end] - sums[:, first]) / (end - first)
 
 
 def _by_step(episodes: Episodes, metric: str, marks: np.ndarray) -> np.ndarray:

@@ -5,36 +5,45 @@ from __future__ import annotations
 from functools import partial
 
 import gymnasium as gym
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
 from gym_options.envs.tic_tac_toe.env import TicTacToe
 from gym_options.envs.tic_tac_toe.rules import positions, winner
-from gym_options.plots.grid import BLUE, INK, RED
-from gym_options.plots.values import Solution
+from gym_options.interfaces.places import states_in
+from gym_options.plots.choices import Solution, best_actions
+from gym_options.plots.style import (
+    BLUE,
+    INK,
+    ORANGE,
+    RED,
+    VALUE_SHADES,
+    axes_or_new,
+    closing_figures_on_error,
+)
 from gym_options.tasks import as_env, option_wrapper_of
 
-# Values are at most 1 in size. Beyond this the shade is too dark for dark text.
-_DARK_VALUE = 0.6
-# Moves this close to the best are as good, and are all set in bold.
-_TIE = 1e-9
 
-
+@closing_figures_on_error()
 def plot_moves(
     env: gym.Env | str,
     agent: Solution,
-    observation: ArrayLike | None = None,
+    observation: ArrayLike | str | None = None,
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a tic-tac-toe board with the value of each free cell. The best moves are bold.
+    """Draw a tic-tac-toe board with the value of each free cell, and a frame around the best moves.
+
+    The shades run from the worst move of the position to the best, so that small differences show:
+    against a random opponent every first move nearly always wins, but the corners win most often.
 
     Args:
         env: tic-tac-toe, with or without options, or its id.
         agent: a plan or a run, whose `q` gives the values.
-        observation: the position. By default the first of a game.
+        observation: the position, as an observation or a label such as "XX./OO./...". By default
+            the first of a game.
         ax: where to draw. By default a new figure is made.
 
     Returns:
@@ -58,6 +67,8 @@ def plot_moves(
         raise ValueError(f"plot_moves takes a plan or a run, not {type(agent).__name__}")
     if observation is None:
         state = int(game.mdp.initial.argmax())
+    elif isinstance(observation, str):
+        state = int(states_in("the position", observation, game)[0])
     else:
         state = game.observations.state_of(observation)
     wrapper = option_wrapper_of(env)
@@ -67,21 +78,38 @@ def plot_moves(
     values[cells] = agent.q[state, : len(cells)]
     values[(board != 0) | positions().over[state]] = -np.inf
 
-    if ax is None:
-        _, ax = plt.subplots(figsize=(4.8, 4), layout="constrained")
-    image = ax.imshow(np.ma.masked_invalid(values).reshape(3, 3), cmap="PuOr", vmin=-1, vmax=1)
-    ax.figure.colorbar(image, ax=ax, label="value of the move", shrink=0.8)
-    _write_cells(ax, board, values)
+    ax = axes_or_new(ax, 4.8, 4.2)
+    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
+    plays_x = board.sum() == 1 or (board.sum() == 0 and winner(board) != 1)
+    is_level = _shade(ax, values)
+    _write_cells(ax, board, values, plays_x)
     for line in (0.5, 1.5):
         ax.axhline(line, color=INK)
         ax.axvline(line, color=INK)
     ax.set(xticks=[], yticks=[])
+    title = f"{'X' if plays_x else 'O'} to move" + (": all moves are as good" if is_level else "")
+    ax.set_title("the game is over" if positions().over[state] else title, size="medium")
     return ax
 
 
-def _write_cells(ax: Axes, board: np.ndarray, values: np.ndarray) -> None:
-    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
-    plays_x = board.sum() == 1 or (board.sum() == 0 and winner(board) != 1)
+def _shade(ax: Axes, values: np.ndarray) -> bool:
+    """Shade the moves and frame the best, unless all are as good. Tell whether they are."""
+    is_best = best_actions(values)
+    is_level = bool((is_best == np.isfinite(values)).all())
+    shades = np.ma.masked_invalid(values).reshape(3, 3)
+    if is_level:
+        ax.imshow(0 * shades, cmap=VALUE_SHADES, vmin=0, vmax=1)
+        return is_best.sum() > 1
+    image = ax.imshow(shades, cmap=VALUE_SHADES)
+    ax.figure.colorbar(image, ax=ax, label="value of the move", shrink=0.8)
+    for row, column in np.argwhere(is_best.reshape(3, 3)):
+        corner = column - 0.44, row - 0.44
+        ax.add_patch(Rectangle(corner, 0.88, 0.88, fill=False, edgecolor=ORANGE, linewidth=3))
+    return False
+
+
+def _write_cells(ax: Axes, board: np.ndarray, values: np.ndarray, plays_x: bool) -> None:
+    is_best = best_actions(values)
     for cell, (mark, value) in enumerate(zip(board, values, strict=True)):
         row, column = divmod(cell, 3)
         write = partial(ax.text, column, row, ha="center", va="center_baseline")
@@ -89,6 +117,6 @@ def _write_cells(ax: Axes, board: np.ndarray, values: np.ndarray) -> None:
             is_x = (mark == 1) == plays_x
             write("X" if is_x else "O", color=BLUE if is_x else RED, size=40)
         elif np.isfinite(value):
-            colour = "white" if abs(value) > _DARK_VALUE else INK
-            weight = "bold" if value >= values.max() - _TIE else "normal"
-            write(f"{value:+.3f}", color=colour, weight=weight)
+            text = f"{value:+.3f}" if round(value, 3) else "0"
+            weight = "bold" if is_best[cell] else "normal"
+            write(text.replace("-", "−"), color=INK, size=12, weight=weight)

@@ -12,13 +12,16 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 import numpy as np
 
-from gym_options.interfaces.predictors import Agent, ask
 from gym_options.interfaces.stack import TransparentWrapper, wrappers_of
-from gym_options.mdp.env_masks import current_mask, mask_method
-from gym_options.plots.films import FINAL_PAUSE_SECONDS, open_film
+from gym_options.planning.policies import PolicyLike
+from gym_options.plots.films import FINAL_PAUSE_SECONDS, Gif, Video, open_film
+from gym_options.plots.notebook import InlineGif, in_notebook
+from gym_options.plots.playing import decisions
 from gym_options.tasks import as_env
 from gym_options.validation import as_count, as_number
 
+# An animation keeps all its frames in memory, and a notebook keeps them in its file.
+MAX_FRAMES = 2000
 # The names under which Gymnasium's own envs keep their pygame surface.
 _SURFACES = ("screen", "window", "window_surface")
 
@@ -77,7 +80,7 @@ def _tapped(
 
 
 def _play(
-    agent: Agent,
+    agent: PolicyLike,
     env: gym.Env,
     episodes: int,
     seed: int | None,
@@ -85,21 +88,44 @@ def _play(
     on_end: Callable[[], None] = lambda: None,
 ) -> list[float]:
     episodes = as_count("episodes", episodes)
-    method = mask_method(env)
     finished: list[float] = []
     with _tapped(env, on_frame) as (played, tap), contextlib.suppress(_StopPlaying):
-        for episode in range(episodes):
-            observation, info = played.reset(seed=None if episode else seed)
-            is_over = False
-            while not is_over:
-                action = ask(agent, observation, current_mask(info, method))
-                if isinstance(action, np.ndarray) and action.ndim == 0:
-                    action = action.item()
-                observation, _, terminated, truncated, info = played.step(action)
-                is_over = terminated or truncated
-            finished.append(tap.returns[-1])
-            on_end()
+        for decision in decisions(agent, played, seed):
+            if decision.ends_episode:
+                finished.append(tap.returns[-1])
+                on_end()
+            if len(finished) == episodes:
+                break
     return finished
+
+
+def _film(
+    agent: PolicyLike,
+    env: gym.Env,
+    episodes: int,
+    seed: int | None,
+    films: list[Gif | Video],
+    max_frames: int,
+) -> list[float]:
+    count = 0
+
+    def add(frame: np.ndarray) -> None:
+        nonlocal count
+        if count == max_frames:
+            warnings.warn(f"the recording stops at max_frames={max_frames:,}", stacklevel=2)
+            raise _StopPlaying
+        count += 1
+        for film in films:
+            film.add(np.ascontiguousarray(frame))
+
+    with contextlib.ExitStack() as stack:
+        for film in films:
+            stack.callback(film.close)
+        return _play(agent, env, episodes, seed, add)
+
+
+def _title(env: gym.Env) -> str:
+    return env.spec.name if env.spec else "gym_options"
 
 
 def _frame_rate(env: gym.Env, fps: float | None) -> float:
@@ -109,24 +135,28 @@ def _frame_rate(env: gym.Env, fps: float | None) -> float:
 
 
 def watch(
-    agent: Agent,
+    agent: PolicyLike,
     env: gym.Env | str,
     episodes: int = 1,
     *,
     seed: int | None = None,
     fps: float | None = None,
+    inline: bool = True,
 ) -> list[float]:
-    """Play an agent in a window that shows every primitive step.
+    """Play an agent, and show every primitive step, in a window or in a notebook's output.
 
     Closing the window ends the call at once. With no display there is a warning, and no episode is
-    played. The env needs an `rgb_array` mode, but may have been made with any `render_mode`.
+    played. In a notebook no window opens: the episodes play below the cell as an animation of at
+    most 2,000 frames. The env needs an `rgb_array` mode, but may have any `render_mode`.
 
     Args:
-        agent: an SB3 model, a plan, a run or a function of the observation.
+        agent: any policy that `evaluate` takes, such as a plan, a run, an SB3 model, a table or a
+            function of the observation. Where it gives probabilities, an action is drawn.
         env: the env or its id.
         episodes: how many to play.
-        seed: for the first reset.
+        seed: for the first reset, and for the draws of the policy.
         fps: primitive steps in a second. By default the env's `render_fps`.
+        inline: False opens a window even from a notebook.
 
     Returns:
         The undiscounted return of each episode that finished.
@@ -143,7 +173,9 @@ def watch(
 
     env = as_env(env)
     rate = _frame_rate(env, fps)
-    window = Window(env.spec.name if env.spec else "gym_options")
+    if inline and in_notebook():
+        return _film(agent, env, episodes, seed, [InlineGif(_title(env), rate)], MAX_FRAMES)
+    window = Window(_title(env))
 
     def show(frame: np.ndarray) -> None:
         window.show(np.ascontiguousarray(frame), rate)
@@ -155,23 +187,26 @@ def watch(
 
 
 def record(
-    agent: Agent,
+    agent: PolicyLike,
     env: gym.Env | str,
     path: str | os.PathLike[str],
     episodes: int = 1,
     *,
     seed: int | None = None,
     fps: float | None = None,
-    max_frames: int = 2000,
+    max_frames: int = MAX_FRAMES,
 ) -> list[float]:
     """Play an agent, and write every primitive step to a GIF or a video. It needs no display.
 
+    In a notebook, the episodes also play below the cell.
+
     Args:
-        agent: an SB3 model, a plan, a run or a function of the observation.
+        agent: any policy that `evaluate` takes, such as a plan, a run, an SB3 model, a table or a
+            function of the observation. Where it gives probabilities, an action is drawn.
         env: the env or its id. It needs an `rgb_array` mode.
         path: a .gif file or, with the `video` extra, a .mp4, .mov, .mkv or .avi file.
         episodes: how many to play.
-        seed: for the first reset.
+        seed: for the first reset, and for the draws of the policy.
         fps: primitive steps in a second. By default the env's `render_fps`.
         max_frames: the recording stops there, with a warning.
 
@@ -190,16 +225,8 @@ def record(
     """
     env = as_env(env)
     max_frames = as_count("max_frames", max_frames)
-    film = open_film(Path(path), _frame_rate(env, fps))
-    count = 0
-
-    def add(frame: np.ndarray) -> None:
-        nonlocal count
-        if count == max_frames:
-            warnings.warn(f"the recording stops at max_frames={max_frames:,}", stacklevel=2)
-            raise _StopPlaying
-        count += 1
-        film.add(np.ascontiguousarray(frame))
-
-    with contextlib.closing(film):
-        return _play(agent, env, episodes, seed, add)
+    rate = _frame_rate(env, fps)
+    films = [open_film(Path(path), rate)]
+    if in_notebook():
+        films.append(InlineGif(_title(env), rate))
+    return _film(agent, env, episodes, seed, films, max_frames)

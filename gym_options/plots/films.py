@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -22,8 +23,8 @@ def open_film(path: Path, fps: float) -> Gif | Video:
 
 
 class Gif:
-    def __init__(self, path: Path, fps: float) -> None:
-        self._path = path
+    def __init__(self, file: Path | BinaryIO, fps: float) -> None:
+        self._file = file
         self._fps = fps
         self._images: list[Image.Image] = []
 
@@ -34,7 +35,9 @@ class Gif:
         if self._images:
             durations = [1000 / self._fps] * (len(self._images) - 1) + [1000 * FINAL_PAUSE_SECONDS]
             first, *rest = self._images
-            first.save(self._path, save_all=True, append_images=rest, duration=durations, loop=0)
+            first.save(
+                self._file, "gif", save_all=True, append_images=rest, duration=durations, loop=0
+            )
 
 
 class Video:

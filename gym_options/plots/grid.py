@@ -10,41 +10,17 @@ import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, to_hex
+from matplotlib.colors import ListedColormap
 from matplotlib.image import AxesImage
 
 from gym_options.envs.grid.movement import STEPS
 from gym_options.envs.grid.world import GridWorld
-from gym_options.rendering import scenes
+from gym_options.plots.style import GREEN, INK, POINTS_PER_INCH, RED, WALL
 from gym_options.tasks import as_env
 
-
-def _hex(colour: scenes.Colour) -> str:
-    red, green, blue = colour
-    return to_hex((red / 255, green / 255, blue / 255))
-
-
-INK = _hex(scenes.INK)
-WALL = _hex(scenes.WALL)
-PAPER = _hex(scenes.PAPER)
-BLUE = _hex(scenes.BLUE)
-SKY = _hex(scenes.SKY)
-GREEN = _hex(scenes.GREEN)
-ORANGE = _hex(scenes.ORANGE)
-RED = _hex(scenes.RED)
-
-#: Axes for a sheet of plots, in any shape.
-ManyAxes = Sequence[Axes] | np.ndarray
-
-_POINTS_PER_INCH = 72
 # A smaller mark cannot be read, so smaller cells share one mark among a block of this size.
 _LEAST_MARK_POINTS = 8
 _BLOCK_POINTS = 16
-# Four panels of a sheet fill the width of a page. Titles and the legend need some height too.
-_PANEL_INCHES = 2.8
-_TITLE_INCHES = 0.25
-_LEGEND_INCHES = 0.4
-_LEAST_COLUMNS = 4
 # An arrow's length as a share of its room: alone in a cell, above a number, and in a block.
 _ARROW_ALONE = 0.62
 _ARROW_LIFTED = 0.4
@@ -61,27 +37,6 @@ _ARROWS: dict[str, Any] = {
     "headlength": 4,
     "headaxislength": 3.6,
 }
-
-
-def literal(text: object) -> str:
-    """Users' text, which Matplotlib would otherwise read as a formula between dollar signs."""
-    return str(text).replace("$", r"\$")
-
-
-def axes_for(count: int, given: ManyAxes | None) -> np.ndarray:
-    """A flat array of so many axes: the user's own, or those of a new sheet."""
-    if given is not None:
-        axes = np.array(given, object).ravel()
-        if len(axes) < count:
-            raise ValueError(f"{count} axes are needed, but {len(axes)} were given")
-        return axes[:count]
-    columns = min(count, max(_LEAST_COLUMNS, math.ceil(math.sqrt(count))))
-    rows = math.ceil(count / columns)
-    size = _PANEL_INCHES * columns, (_PANEL_INCHES + _TITLE_INCHES) * rows + _LEGEND_INCHES
-    axes = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")[1].ravel()
-    for unused in axes[count:]:
-        unused.set_axis_off()
-    return axes[:count]
 
 
 def grid_of(env: gym.Env | str) -> GridWorld:
@@ -109,7 +64,7 @@ class GridPlot:
         ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), aspect="equal")
         ax.set(xticks=[], yticks=[], facecolor=WALL)
         cell_pixels = min(ax.bbox.width / columns, ax.bbox.height / rows)
-        cell_points = cell_pixels * _POINTS_PER_INCH / ax.figure.dpi
+        cell_points = cell_pixels * POINTS_PER_INCH / ax.figure.dpi
         self.stride = 1
         if cell_points < _LEAST_MARK_POINTS:
             self.stride = math.ceil(_BLOCK_POINTS / cell_points)

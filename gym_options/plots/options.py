@@ -19,15 +19,14 @@ from gym_options.mdp.observations import Observations
 from gym_options.options import BaseOption, Option
 from gym_options.options.env_actions import EnvActions
 from gym_options.options.parts import is_indexable, states_where
-from gym_options.plots.grid import (
+from gym_options.plots.grid import GridPlot, grid_of
+from gym_options.plots.style import (
     BLUE,
     INK,
     PAPER,
     RED,
-    GridPlot,
     ManyAxes,
     axes_for,
-    grid_of,
     literal,
 )
 from gym_options.tasks import as_env, option_wrapper_of, without_options

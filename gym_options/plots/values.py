@@ -16,14 +16,13 @@ from gym_options.learning.critic_rule import OptionCriticRun
 from gym_options.learning.runs import ValueRun
 from gym_options.planning.plan import Plan
 from gym_options.planning.planners import value_iteration
-from gym_options.plots.grid import (
+from gym_options.plots.grid import GridPlot, grid_of
+from gym_options.plots.style import (
     INK,
     ORANGE,
     PAPER,
-    GridPlot,
     ManyAxes,
     axes_for,
-    grid_of,
     literal,
 )
 from gym_options.tasks import as_env, option_wrapper_of

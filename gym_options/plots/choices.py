@@ -1,0 +1,89 @@
+"""What a policy or an option does in each state, as the pictures need it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gym_options.learning.critic_rule import OptionCriticRun
+from gym_options.learning.runs import ValueRun
+from gym_options.options import BaseOption
+from gym_options.options.env_actions import EnvActions
+from gym_options.planning.evaluation import PolicyEvaluator
+from gym_options.planning.plan import Plan
+from gym_options.planning.policies import PolicyLike
+from gym_options.tasks import Task
+
+#: A plan or a run that has `values`, `q` and a `policy`.
+Solution = Plan | ValueRun | OptionCriticRun
+
+# Values that differ by less than this share of their size are tied: the rest is rounding.
+_TIE = 1e-9
+
+
+class Choices(NamedTuple):
+    """One entry for each action to draw. Its weight is its probability, or 1 for a best action."""
+
+    state: np.ndarray
+    action: np.ndarray
+    weight: np.ndarray
+
+    def where(self, keep: np.ndarray) -> Choices:
+        return Choices(*(column[keep] for column in self))
+
+
+def choices_of(task: Task, policy: PolicyLike) -> Choices:
+    """All the best actions of a plan or a run, or the probabilities of any other policy."""
+    if not isinstance(policy, Solution):
+        return Choices(*PolicyEvaluator(task).read(policy))
+    shape = task.mdp.n_states, len(task.actions)
+    if policy.q.shape != shape:
+        raise ValueError(
+            f"the plan or run has {policy.q.shape[0]:,} states and {policy.q.shape[1]} actions, "
+            f"but the env has {shape[0]:,} and {shape[1]}: pass the env that it was made for"
+        )
+    if isinstance(policy, OptionCriticRun):
+        is_best = np.arange(shape[1]) == policy.policy[:, None] - policy.first_primitive
+    else:
+        is_best = best_actions(policy.q)
+    if not isinstance(policy, Plan):
+        is_best[_is_unlearned(policy.q)] = False
+    is_best[task.mdp.terminal] = False
+    state, action = np.nonzero(is_best)
+    return Choices(state, action, np.ones(len(state)))
+
+
+def best_actions(q: np.ndarray) -> np.ndarray:
+    """Whether each action ties for the highest finite value in its row."""
+    best = q.max(axis=-1, keepdims=True)
+    return np.isfinite(q) & np.isclose(q, best, rtol=_TIE, atol=0)
+
+
+def _is_unlearned(q: np.ndarray) -> np.ndarray:
+    """The states with a choice in which all the actions still have one value."""
+    is_available = np.isfinite(q)
+    is_level = (best_actions(q) == is_available).all(axis=1)
+    return is_level & (is_available.sum(axis=1) > 1)
+
+
+def values_of(task: Task, values: Solution | ArrayLike) -> np.ndarray:
+    table = np.asarray(values.values if isinstance(values, Solution) else values)
+    if table.shape != (task.mdp.n_states,) or table.dtype.kind not in "biuf":
+        raise ValueError(
+            f"values must be a plan, a run or an array of shape ({task.mdp.n_states},) for this "
+            "env. evaluate(env, policy) gives the values of any policy"
+        )
+    return table.astype(float)
+
+
+def first_moves(option: BaseOption, observation: Any, env_actions: EnvActions) -> dict[int, float]:
+    """The chance of each primitive that an option can begin with."""
+    # Several moves can take one action, each with another memory.
+    chances: dict[int, float] = defaultdict(float)
+    for chance, move, _ in option.begin(observation):
+        for share, action in env_actions.chances(move, option.name):
+            chances[action] += chance * share
+    return chances
