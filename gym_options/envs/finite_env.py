@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from operator import index
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from gym_options.envs.drawn import DrawnWorld
 from gym_options.interfaces.description import Description
 from gym_options.interfaces.masks import MaskRule, MaskTable
+from gym_options.interfaces.places import Place, states_in
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.toy_text import Table
@@ -24,6 +25,8 @@ from gym_options.validation import as_index, as_probability, check_choice
 _DRAWS_AT_ONCE = 256
 
 StepResult = tuple[Any, float, bool, bool, dict[str, Any]]
+#: Places by name.
+Landmarks = Mapping[str, Place]
 
 
 class FiniteMDPEnv(DrawnWorld, FiniteWorld):
@@ -51,7 +54,14 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 8}  # noqa: RUF012
 
-    def __init__(self, mdp: FiniteMDP, gamma: float = 0.99, render_mode: str | None = None) -> None:
+    def __init__(
+        self,
+        mdp: FiniteMDP,
+        gamma: float = 0.99,
+        render_mode: str | None = None,
+        *,
+        landmarks: Landmarks | None = None,
+    ) -> None:
         if not isinstance(mdp, FiniteMDP):
             raise ValueError(f"mdp must be a FiniteMDP, not {type(mdp).__name__}")
         check_choice("render_mode", render_mode, (None, *self.metadata["render_modes"]))
@@ -67,6 +77,19 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         self.view = View(mdp.observations)
         self._draws: list[float] = []
         self._use(mdp)
+        self.landmarks = self._read_landmarks(landmarks)
+
+    def _read_landmarks(self, landmarks: Landmarks | None) -> dict[str, np.ndarray]:
+        if not isinstance(landmarks, (Mapping, type(None))):
+            raise ValueError(f"landmarks must map names to states, not {landmarks!r}")
+        read = {}
+        for name, place in (landmarks or {}).items():
+            if not isinstance(name, str):
+                raise ValueError(f"a landmark's name must be a string, not {name!r}")
+            read[name] = states_in(f"landmarks[{name!r}]", place, self)
+            if not len(read[name]):
+                raise ValueError(f"landmarks[{name!r}] holds no state")
+        return read
 
     def set_model(self, mdp: FiniteMDP) -> None:
         """Go on with other dynamics or rewards, over the same states and actions.
@@ -133,7 +156,10 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
             state = self._mdp.states_by_label.get(label)
         except TypeError:  # It is not hashable.
             return None
-        return None if state is None else np.array([state])
+        return self._landmark(label) if state is None else np.array([state])
+
+    def _landmark(self, name: object) -> np.ndarray | None:
+        return self.landmarks.get(name) if isinstance(name, str) else None
 
     def describe_to_agents(self) -> Description:
         if type(self).action_masks is not FiniteMDPEnv.action_masks:

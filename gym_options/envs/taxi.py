@@ -16,6 +16,17 @@ from gym_options.rendering.scenes import Moment, Painter
 
 #: The action that changes the state's number by so much, which turns the car in the picture.
 _DRIVES = {100: 0, -100: 1, 20: 2, -20: 3}
+#: The numbers of states and of actions.
+TAXI_SIZE = 500, 6
+_PLACES = {"red": (0, 0), "green": (0, 4), "yellow": (4, 0), "blue": (4, 3)}
+# A state counts through the rows, the columns, the passenger's places and the destinations.
+_STATE_SHAPE = (5, 5, 5, 4)
+
+
+def taxi_landmarks() -> dict[str, np.ndarray]:
+    """The states in which the taxi stands at each of its four places."""
+    states = np.arange(TAXI_SIZE[0]).reshape(_STATE_SHAPE)
+    return {name: states[cell].ravel() for name, cell in _PLACES.items()}
 
 
 @cache
@@ -46,6 +57,7 @@ class Taxi(FiniteMDPEnv):
 
     def __init__(self, gamma: float = 0.99, render_mode: str | None = None) -> None:
         super().__init__(_taxi_mdp(), gamma, render_mode)
+        self.landmarks = taxi_landmarks()
 
     def _make_painter(self) -> Painter:
         from gym_options.rendering.canvas import CaptionPainter

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
 
 import gymnasium as gym
 import numpy as np
@@ -43,6 +44,7 @@ class FiniteWorld(World, HasModel):
 
     Attributes:
         observations: what the agent sees in each state.
+        landmarks: the sorted states of each place that the world has a name for.
         model_version: counts the times that the model has been replaced. Whatever has compiled the
             model compares it at each step.
         model_may_change: whether users are meant to replace the model between steps, as by setting
@@ -52,6 +54,7 @@ class FiniteWorld(World, HasModel):
     """
 
     observations: Observations
+    landmarks: Mapping[str, np.ndarray] = MappingProxyType({})
     model_version = 0
     model_may_change = False
     follows_its_model = True

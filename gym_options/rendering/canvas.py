@@ -18,7 +18,7 @@ MIN_WIDTH = 480
 #: The radius of the disc in `goal_star`, as a share of the sprite's size.
 GOAL_RADIUS = 0.46
 _OVERSAMPLING = 4
-_PADDING = 14
+PADDING = 14
 
 
 def blank_frame(width: int, height: int) -> np.ndarray:
@@ -78,19 +78,19 @@ def stamp(surface: pygame.Surface, picture: pygame.Surface, centre: tuple[float,
 
 
 def draw_bar(surface: pygame.Surface, moment: Moment) -> None:
-    middle, right = BAR_HEIGHT // 2, surface.get_width() - _PADDING
+    middle, right = BAR_HEIGHT // 2, surface.get_width() - PADDING
     # Character by character, so that numbers which change on every step come from the cache.
     for character in reversed(f"step {moment.steps}   return {moment.total_reward:.4g}"):
         glyph = text(character, 13, MUTED)
         right -= glyph.get_width() or 5
         surface.blit(glyph, glyph.get_rect(midleft=(right, middle)))
-    words, room = moment.caption[:80], right - 2 * _PADDING
+    words, room = moment.caption[:80], right - 2 * PADDING
     colour = moment.activity.colour if moment.activity else WHITE
     caption = text(words, 16, colour)
     while caption.get_width() > room:
         words = words[: min(len(words) - 1, len(words) * room // caption.get_width())]
         caption = text(words + "…", 16, colour)
-    surface.blit(caption, caption.get_rect(midleft=(_PADDING, middle)))
+    surface.blit(caption, caption.get_rect(midleft=(PADDING, middle)))
 
 
 class CaptionPainter:

@@ -5,19 +5,19 @@ from __future__ import annotations
 import numpy as np
 import pygame
 
-from gym_options.rendering import scenes
+from gym_options.rendering import scenes, sprites
 from gym_options.rendering.canvas import (
     BAR_HEIGHT,
+    PADDING,
     blank_frame,
     draw_bar,
     goal_star,
     ring,
-    sprite,
     stamp,
     surface_over,
     text,
 )
-from gym_options.rendering.scenes import Activity, GridScene, Moment, blend
+from gym_options.rendering.scenes import Activity, GridScene, Moment, Thing, blend
 
 # Sizes are in pixels. With the bar, the largest picture fits a laptop's screen.
 _MAX_WIDTH = 1200
@@ -29,6 +29,8 @@ _DETAILED_CELL = 20
 # The smallest marks that can be seen and read, whatever the size of a cell.
 _MIN_MARK = 11
 _MIN_BADGE = 22
+# The strip below a map with things, which shows what the agent holds.
+_TRAY_HEIGHT = 36
 # More marks that are larger than their cells would hide the map.
 _MAX_MARKS = 200
 # The trail is drawn afresh for each frame, so its length bounds a frame's cost.
@@ -37,27 +39,40 @@ _MAX_TRAIL = 500
 _CACHED_BACKDROPS = 16
 
 
+def cell_size(rows: float, columns: float) -> float:
+    """In pixels, and a whole number unless the grid has more cells than the picture has pixels."""
+    largest = min(_MAX_WIDTH / columns, _MAX_HEIGHT / rows)
+    usual = min(_MAX_CELL, max(int(_USUAL_SIDE / max(rows, columns)), _DETAILED_CELL))
+    return min(usual, int(largest)) if largest >= 1 else largest
+
+
 class GridPainter:
     """Draws each frame over a cached backdrop: all that stays the same while one option runs."""
 
     def __init__(self, scene: GridScene) -> None:
         self._scene = scene
         rows, columns = scene.walls.shape
-        largest = min(_MAX_WIDTH / columns, _MAX_HEIGHT / rows)
-        usual = min(_MAX_CELL, max(_USUAL_SIDE // max(rows, columns), _DETAILED_CELL))
-        self._cell = min(usual, int(largest)) if largest >= 1 else largest
+        self._cell = cell_size(rows, columns)
         self._size = max(1, int(columns * self._cell)), max(1, int(rows * self._cell))
         self._left = (blank_frame(*self._size).shape[1] - self._size[0]) // 2
         self._mark = max(_MIN_MARK, int(self._cell))
-        self._agents = [self._agent(heading) for heading in range(scene.n_headings)]
+        # Among tiny cells, the agent stands out by being larger than the other marks.
+        size = self._mark + 4 if self._cell < _MIN_MARK else self._mark
+        headings = range(scene.n_headings) if scene.n_headings > 1 else [None]
+        self._agents = [sprites.agent(size, heading) for heading in headings]
+        self._things = [self._sprites_of(thing) for thing in scene.things]
         #: By the activity's id. Holding the activity too keeps that id from being reused.
         self._backdrops: dict[int, tuple[Activity | None, np.ndarray]] = {}
 
     def draw(self, moment: Moment) -> np.ndarray:
         frame = self._backdrop(moment.activity).copy()
         surface = surface_over(frame)
-        path = [self._centre_of(state) for state in moment.trail[-_MAX_TRAIL:]]
-        if moment.activity and len(path) > 1:
+        scene = self._scene
+        if scene.things:
+            self._draw_things(surface, scene.stages[moment.state])
+        if moment.activity and len(moment.trail) > 1:
+            cells = scene.cells_of(np.array(moment.trail[-_MAX_TRAIL:]))
+            path = [self._centre(row, column) for row, column in cells.tolist()]
             width = max(2, int(self._cell / 10))
             pygame.draw.lines(surface, scenes.SKY, False, path, width)
             for point in path:
@@ -67,7 +82,7 @@ class GridPainter:
             size = max(self._mark, _MIN_BADGE)
             stamp(surface, ring(size, scenes.ORANGE, 0.4, 0), centre)
             stamp(surface, text(label, size // 2, scenes.INK), centre)
-        agent = self._agents[moment.state % self._scene.n_headings]
+        agent = self._agents[scene.poses[moment.state] % scene.n_headings]
         stamp(surface, agent, self._centre_of(moment.state))
         draw_bar(surface, moment)
         return frame
@@ -80,7 +95,7 @@ class GridPainter:
         return self._left + (column + 0.5) * self._cell, BAR_HEIGHT + (row + 0.5) * self._cell
 
     def _centre_of(self, state: int) -> tuple[float, float]:
-        return self._centre(*self._scene.cells[state // self._scene.n_headings].tolist())
+        return self._centre(*self._scene.cells_of(state).tolist())
 
     def _backdrop(self, activity: Activity | None) -> np.ndarray:
         if id(activity) not in self._backdrops:
@@ -92,7 +107,7 @@ class GridPainter:
         return self._backdrops[id(activity)][1]
 
     def _cells_of(self, states: np.ndarray) -> np.ndarray:
-        return self._scene.cells[np.unique(states // self._scene.n_headings)]
+        return self._scene.cells[np.unique(self._scene.poses[states] // self._scene.n_headings)]
 
     def _ground(self, activity: Activity | None) -> np.ndarray:
         scene = self._scene
@@ -117,7 +132,7 @@ class GridPainter:
             step = int(self._cell)
             picture[::step][~scene.walls[:, columns]] = scenes.LINE
             picture[:, ::step][~scene.walls[rows]] = scenes.LINE
-        frame = blank_frame(width, height)
+        frame = blank_frame(width, height + (_TRAY_HEIGHT if scene.things else 0))
         frame[BAR_HEIGHT : BAR_HEIGHT + height, self._left : self._left + width] = picture
         return frame
 
@@ -134,8 +149,8 @@ class GridPainter:
         priced = ~np.isnan(scene.rewards) & is_detailed
         put(goal_star(size), np.argwhere(scene.goals & ~priced))
         if self._cell >= _MIN_MARK:
-            put(ring(size, scenes.INK, 0.32, 0), np.argwhere(scene.holes & ~priced))
-            put(ring(size, scenes.MUTED, 0.2, 0.05), np.argwhere(scene.starts))
+            put(sprites.hole(size), np.argwhere(scene.holes & ~priced))
+            put(sprites.start(size), np.argwhere(scene.starts))
         for reward in np.unique(scene.rewards[priced]):
             for where, colour in ((scene.goals, scenes.WHITE), (~scene.goals, scenes.INK)):
                 label = text(f"{reward:+.3g}", int(size * 0.32), colour)
@@ -153,16 +168,29 @@ class GridPainter:
         if activity:
             put(ring(size, scenes.ORANGE, 0.42, 0.11), self._cells_of(activity.subgoal))
 
-    def _agent(self, heading: int) -> pygame.Surface:
-        def draw(surface: pygame.Surface, side: int) -> None:
-            middle = pygame.Vector2(side / 2, side / 2)
-            pygame.draw.circle(surface, scenes.WHITE, middle, side * 0.39)
-            pygame.draw.circle(surface, scenes.BLUE, middle, side * 0.33)
-            if self._scene.n_headings > 1:
-                nose = [(0, -0.23), (0.16, 0.14), (0, 0.05), (-0.16, 0.14)]
-                turned = [middle + side * pygame.Vector2(x).rotate(90 * heading) for x in nose]
-                pygame.draw.polygon(surface, scenes.WHITE, turned)
+    def _draw_things(self, surface: pygame.Surface, stage: int) -> None:
+        """Those on the map, and in a row below it those that the agent holds."""
+        held = []
+        for number, thing in enumerate(self._scene.things):
+            picture, after = self._things[number]
+            if not self._scene.gone[stage, number]:
+                stamp(surface, picture, self._centre(*thing.cell))
+            elif thing.kind == "door":
+                stamp(surface, after, self._centre(*thing.cell))
+            else:
+                held.append(after)
+        width, height = surface.get_size()
+        middle = height - _TRAY_HEIGHT // 2
+        surface.fill(scenes.LINE, (0, height - _TRAY_HEIGHT, width, _TRAY_HEIGHT))
+        words = text("holding" if held else "holding nothing", 13, scenes.WALL)
+        left = surface.blit(words, words.get_rect(midleft=(PADDING, middle))).right
+        pitch = min(_TRAY_HEIGHT, (width - left) / (len(held) + 1))
+        for position, picture in enumerate(held):
+            stamp(surface, picture, (left + _TRAY_HEIGHT * 0.7 + position * pitch, middle))
 
-        # Among tiny cells, the agent stands out by being larger than the other marks.
-        size = self._mark + 4 if self._cell < _MIN_MARK else self._mark
-        return sprite(size, scenes.WHITE, draw)
+    def _sprites_of(self, thing: Thing) -> tuple[pygame.Surface, pygame.Surface]:
+        """How a thing looks at first, and once it is open or held."""
+        first = sprites.thing_sprite(thing, self._mark)
+        if thing.kind == "door":
+            return first, sprites.open_door(self._mark, thing.colour)
+        return first, sprites.thing_sprite(thing, _TRAY_HEIGHT)

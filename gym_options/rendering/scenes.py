@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -56,8 +57,30 @@ class Moment(NamedTuple):
     trail_colours: Sequence[Colour] = ()
 
 
+class Thing(NamedTuple):
+    """Something in a cell that an episode changes."""
+
+    #: "key", "door", "item", or "place" for a spot that a task has the agent visit.
+    kind: str
+    cell: tuple[int, int]
+    name: str
+    colour: Colour
+    #: One character that stands for it in text.
+    symbol: str
+    #: What an item pays.
+    reward: float = math.nan
+    #: A key opens the doors that have the same `lock`.
+    lock: str = ""
+
+
+def names_taken(things: Sequence[Thing], gone: np.ndarray) -> tuple[str, ...]:
+    """The different names among the things that are gone, doors apart."""
+    pairs = zip(things, gone.tolist(), strict=True)
+    return tuple(dict.fromkeys(x.name for x, is_gone in pairs if is_gone and x.kind != "door"))
+
+
 class GridScene(NamedTuple):
-    """The arrays have the grid's shape, but for `cells`: the row and column of each floor cell."""
+    """A world on a grid. The first five arrays have the grid's shape."""
 
     walls: np.ndarray
     starts: np.ndarray
@@ -67,9 +90,29 @@ class GridScene(NamedTuple):
     rewards: np.ndarray
     wind: np.ndarray
     teleports: Sequence[tuple[tuple[int, int], tuple[int, int]]]
+    #: The row and column of each floor cell, in reading order.
     cells: np.ndarray
-    #: State s is cell ``s // n_headings``, facing ``s % n_headings`` quarter turns from up.
     n_headings: int
+    #: For each state, ``floor cell * n_headings + heading``, in quarter turns from up.
+    poses: np.ndarray
+    #: For each state, the number of the set of things that it has taken. Nothing taken is 0.
+    stages: np.ndarray
+    #: For each stage and thing, whether the thing is taken, open or visited.
+    gone: np.ndarray
+    things: Sequence[Thing] = ()
+    #: Pairs of neighbouring cells that have a wall between them.
+    thin_walls: Sequence[tuple[tuple[int, int], tuple[int, int]]] = ()
+
+    def cells_of(self, states: np.ndarray | int) -> np.ndarray:
+        """The row and column of one state or of many."""
+        return self.cells[self.poses[states] // self.n_headings]
+
+    def taken_in(self, stage: int) -> tuple[str, ...]:
+        """The names of what the agent has taken or visited."""
+        return names_taken(self.things, self.gone[stage])
+
+    def __deepcopy__(self, memo: dict[int, object]) -> GridScene:
+        return self
 
 
 class PinballScene(NamedTuple):

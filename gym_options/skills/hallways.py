@@ -20,7 +20,8 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
     """Options from each room of a gridworld to each of its doorways (Sutton et al., 1999).
 
     An option can start in its room or at the room's other doorways, and stops on leaving the room.
-    Goals are ignored, so the options serve any task on the same map.
+    Goals are ignored, so the options serve any task on the same map. An option to a locked door
+    can start only if the key is held or lies in the room, and then fetches the key on its way.
 
     Args:
         env: a gridworld or its id.
@@ -41,15 +42,16 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
     if not isinstance(world, GridWorld):
         raise ValueError(f"hallway_options needs a gridworld, not {type(world).__name__}")
     rooms, doors, pairs = find_rooms(world.rules.layout.walls)
-    room_states = groups_of(world.rules.per_state(rooms))
-    door_states = groups_of(world.rules.per_state(doors))
+    room_states = _states_by_number(world, rooms)
+    door_states = _states_by_number(world, doors)
 
     problems = []
     for room, own in itertools.groupby(pairs.tolist(), key=lambda pair: pair[0]):
         exits = [door_states[door] for _, door in own]
         every_exit = np.sort(np.concatenate(exits))
-        for subgoal in exits:
-            middle = subgoal[(len(subgoal) - 1) // 2]
+        for subgoal in filter(len, exits):
+            _, one_for_each_pose = np.unique(world.scene.poses[subgoal], return_index=True)
+            middle = subgoal[one_for_each_pose[(len(one_for_each_pose) - 1) // 2]]
             name = f"room {room} to {label_of(world, middle)}"
             # An agent that faces the wrong way in a doorway needs steps there to turn round.
             turns = world.n_headings > 1
@@ -57,3 +59,9 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
             problems.append(SubgoalProblem(name, subgoal, region, every_exit))
     planned = plan_subgoal_options(world.goalless_mdp, problems, read_gamma(env, None))
     return [option for option in planned if option is not None]
+
+
+def _states_by_number(world: GridWorld, numbers: np.ndarray) -> list[np.ndarray]:
+    """The states in each numbered part of the map. A part that no episode gets to has none."""
+    groups = groups_of(world.states.per_state(numbers))
+    return groups + [np.arange(0)] * (numbers.max() + 1 - len(groups))

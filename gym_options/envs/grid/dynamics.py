@@ -3,46 +3,22 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from gym_options.envs.grid.layout import Cell, Layout
-from gym_options.envs.grid.movement import Movement, destinations
+from gym_options.envs.grid.layout import Cell
+from gym_options.envs.grid.rules import GridRules  # noqa: F401  Pickled envs of 0.1.0 name it here.
+from gym_options.envs.grid.states import GridStates, spread
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations
-from gym_options.mdp.outcomes import MAX_OUTCOMES, Outcomes
+from gym_options.mdp.outcomes import Outcomes
 from gym_options.mdp.ragged import offsets_of
-
-
-@dataclass(frozen=True)
-class GridRules:
-    layout: Layout
-    movement: Movement
-    wind: np.ndarray
-    #: From a cell to where any action there leads, and its reward.
-    teleports: dict[Cell, tuple[Cell, float]]
-    step_reward: float
-    goal_reward: float
-    hole_reward: float
-    bump_reward: float | None
-    reward_noise: float
-
-    def __deepcopy__(self, memo: dict[int, object]) -> GridRules:
-        return self
-
-    def per_state(self, grid: np.ndarray) -> np.ndarray:
-        return grid[~self.layout.walls].repeat(self.movement.n_headings)
-
-    def check_size(self) -> None:
-        per_cell = self.movement.n_headings * sum(map(len, self.movement.effects))
-        if np.count_nonzero(~self.layout.walls) * per_cell > MAX_OUTCOMES:
-            raise ValueError(f"the world has more than the limit of {MAX_OUTCOMES:,} outcomes")
+from gym_options.rendering.scenes import names_taken
 
 
 class CellLabels(Sequence[tuple[int, ...]]):
-    """Each state's ``(row, col)``, and its heading if it has one. Each is made when asked for."""
+    """Each pose's ``(row, col)``, and its heading if it has one. Each is made when asked for."""
 
     def __init__(self, walls: np.ndarray, n_headings: int) -> None:
         self._positions = np.flatnonzero(~walls).astype(np.int32)
@@ -58,28 +34,40 @@ class CellLabels(Sequence[tuple[int, ...]]):
         return (*cell, heading) if self._n_headings > 1 else cell
 
 
-def grid_mdp(rules: GridRules, observations: Observations, with_goals: bool = True) -> FiniteMDP:
+class LabelsWithThings(Sequence[Hashable]):
+    """The label of each state's pose, followed by the names of the things that are taken."""
+
+    def __init__(self, cell_labels: CellLabels, states: GridStates) -> None:
+        self._cell_labels = cell_labels
+        self._states = states
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __getitem__(self, state: int) -> Hashable:  # type: ignore[override]
+        states = self._states
+        taken = names_taken(states.things, states.gone[states.stages[state]])
+        return (*self._cell_labels[states.poses[state]], taken)
+
+
+def grid_mdp(states: GridStates, observations: Observations, with_goals: bool = True) -> FiniteMDP:
+    rules = states.rules
     layout = rules.layout
     movement = rules.movement
     goals = layout.goals & with_goals
-    terminal = rules.per_state(goals | layout.holes)
-    reached, paid = _results_of_effects(rules, goals)
+    terminal = states.per_state(goals | layout.holes)
+    reached, bumped = states.moves()
+    paid = _rewards(states, goals, reached, bumped & ~terminal[reached])
     reached[terminal] = np.flatnonzero(terminal)[:, None]
     paid[terminal] = 0
 
-    starts = rules.per_state(layout.starts)
-    if not starts.any():
-        starts = ~terminal
-    elif movement.n_headings > 1:
-        starts &= np.arange(len(starts)) % movement.n_headings == layout.start_heading
-    if not starts.any():
-        raise ValueError("the map has no floor cell to start in")
-
+    starts = _starts(states, terminal)
+    if goals.any():
+        _report_lost_goals(states, reached.take(movement.possible_effects, axis=1), starts)
     effects = [effect for chances in movement.effects for effect in chances]
     chances = [chance for chances in movement.effects for chance in chances.values()]
-    if goals.any():
-        _report_lost_goals(rules, reached[:, sorted(set(effects))], starts)
     next_state = reached.take(effects, axis=1).ravel()
+    cell_labels = CellLabels(layout.walls, movement.n_headings)
     return FiniteMDP(
         offsets_of(np.tile([len(chances) for chances in movement.effects], len(terminal))),
         Outcomes(
@@ -92,49 +80,66 @@ def grid_mdp(rules: GridRules, observations: Observations, with_goals: bool = Tr
         terminal=terminal,
         available=np.ones((len(terminal), len(movement.effects)), bool),
         observations=observations,
-        labels=CellLabels(layout.walls, movement.n_headings),
+        labels=LabelsWithThings(cell_labels, states) if layout.things else cell_labels,
         action_names=movement.action_names,
         reward_noise=rules.reward_noise,
     )
 
 
-def _results_of_effects(rules: GridRules, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each state and effect, the next state and the reward."""
+def _starts(states: GridStates, terminal: np.ndarray) -> np.ndarray:
+    layout = states.rules.layout
+    n_headings = states.rules.movement.n_headings
+    starts = states.per_state(layout.starts)
+    if not layout.starts.any():
+        starts = ~terminal
+    elif n_headings > 1:
+        starts &= states.poses % n_headings == layout.start_heading
+    starts &= states.stages == 0
+    if not starts.any():
+        raise ValueError("the map has no floor cell to start in")
+    return starts
+
+
+def _rewards(
+    states: GridStates, goals: np.ndarray, reached: np.ndarray, bumped: np.ndarray
+) -> np.ndarray:
+    """For each state and effect."""
+    rules = states.rules
     layout = rules.layout
-    n_headings = rules.movement.n_headings
     usual = np.select(
         [goals, layout.holes], [rules.goal_reward, rules.hole_reward], rules.step_reward
     )
-    entering = rules.per_state(np.where(np.isnan(layout.rewards), usual, layout.rewards))
-    reached, bumped = destinations(layout.walls, rules.wind, rules.movement)
-    paid = entering[reached]
+    paid = states.per_state(np.where(np.isnan(layout.rewards), usual, layout.rewards))[reached]
     if rules.bump_reward is not None:
-        paid[bumped & ~rules.per_state(goals | layout.holes)[reached]] = rules.bump_reward
+        paid[bumped] = rules.bump_reward
     if rules.teleports:
-        first_state = (np.cumsum(~layout.walls).reshape(layout.walls.shape) - 1) * n_headings
-        headings = np.arange(n_headings)
-        for source, (target, reward) in rules.teleports.items():
-            reached[first_state[source] + headings] = (first_state[target] + headings)[:, None]
-            paid[first_state[source] + headings] = reward
-    return reached, paid
+        leaving = _per_state(states, {cell: x for cell, (_, x) in rules.teleports.items()})
+        is_teleport = ~np.isnan(leaving)
+        paid[is_teleport] = leaving[is_teleport, None]
+    if items := {thing.cell: thing.reward for thing in layout.things if thing.kind == "item"}:
+        prize = _per_state(states, items)[reached]
+        takes_item = (states.stages[reached] != states.stages[:, None]) & ~np.isnan(prize)
+        paid[takes_item] = prize[takes_item]
+    return paid
 
 
-def _report_lost_goals(rules: GridRules, reached: np.ndarray, starts: np.ndarray) -> None:
-    # In plain Python, since importing scipy takes longer than searching all but the largest maps.
-    width = reached.shape[1]
-    successors = np.ascontiguousarray(reached).ravel().data
+def _per_state(states: GridStates, by_cell: dict[Cell, float]) -> np.ndarray:
+    """The number that is given for each state's cell, or NaN."""
+    grid = np.full(states.rules.layout.walls.shape, np.nan)
+    for cell, value in by_cell.items():
+        grid[cell] = value
+    return states.per_state(grid)
+
+
+def _report_lost_goals(states: GridStates, reached: np.ndarray, starts: np.ndarray) -> None:
     seen = bytearray(starts.tobytes())
     # A start that leads only to starts finds nothing, and on a map with no S nearly all do.
-    queue = np.flatnonzero(starts & ~starts[reached].all(axis=1)).tolist()
-    for state in queue:  # The list grows.
-        for successor in successors[state * width : (state + 1) * width]:
-            if not seen[successor]:
-                seen[successor] = True
-                queue.append(successor)
-    layout = rules.layout
-    found = np.zeros_like(layout.goals)
-    found[~layout.walls] = np.frombuffer(seen, bool).reshape(-1, rules.movement.n_headings).any(1)
-    lost = np.argwhere(layout.goals & ~found).tolist()
+    spread(reached, np.flatnonzero(starts & ~starts[reached].all(axis=1)).tolist(), seen)
+    layout = states.rules.layout
+    seen_cells = states.poses[np.frombuffer(seen, bool)] // states.rules.movement.n_headings
+    is_lost = layout.goals.copy()
+    is_lost.flat[np.flatnonzero(~layout.walls)[seen_cells]] = False
+    lost = np.argwhere(is_lost).tolist()
     if lost:
         others = f" or {len(lost) - 1} more" if len(lost) > 1 else ""
         message = f"no start can reach the goal at {tuple(lost[0])}{others}"

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gym_options.rendering.scenes import Thing
+
 MAX_CELLS = 2048 * 2048
 
 Cell = tuple[int, int]
@@ -28,19 +30,12 @@ class Layout:
     rewards: np.ndarray
     #: For an agent with a heading, the quarter turns from up that it starts with.
     start_heading: int = 0
+    #: The keys, doors and items, in reading order. Their cells count as floor.
+    things: tuple[Thing, ...] = ()
 
     def cell(self, name: str, given: CellLike) -> Cell:
         """A floor cell from a user's ``(row, col)``."""
-        try:
-            row, column = map(operator.index, given)
-        except (TypeError, ValueError):
-            raise ValueError(f"{name} must be a cell as (row, col), not {given!r}") from None
-        rows, columns = self.walls.shape
-        if not (0 <= row < rows and 0 <= column < columns):
-            raise ValueError(f"{name} ({row}, {column}) is outside the {rows}×{columns} grid")
-        if self.walls[row, column]:
-            raise ValueError(f"{name} ({row}, {column}) is on a wall")
-        return row, column
+        return floor_cell(name, given, self.walls)
 
     def marked(self, name: str, given: Cells) -> np.ndarray:
         """A mask from one cell or a collection of them."""
@@ -54,6 +49,19 @@ class Layout:
         for cell in cells:
             mask[self.cell(name, cell)] = True
         return mask
+
+
+def floor_cell(name: str, given: CellLike, walls: np.ndarray) -> Cell:
+    try:
+        row, column = map(operator.index, given)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a cell as (row, col), not {given!r}") from None
+    rows, columns = walls.shape
+    if not (0 <= row < rows and 0 <= column < columns):
+        raise ValueError(f"{name} ({row}, {column}) is outside the {rows}×{columns} grid")
+    if walls[row, column]:
+        raise ValueError(f"{name} ({row}, {column}) is on a wall")
+    return row, column
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,11 @@ class Movement:
     @property
     def stay(self) -> int:
         return self.n_directions
+
+    @property
+    def possible_effects(self) -> list[int]:
+        """The effects that some action can have."""
+        return sorted({effect for chances in self.effects for effect in chances})
 
     def directions_of(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """For each state and action, the position in `STEPS` that it aims for, or -1 for none."""
@@ -80,13 +85,15 @@ def _slips(direction: int, n_directions: int, slip: Slip) -> dict[int, float]:
 
 
 def destinations(
-    walls: np.ndarray, wind: np.ndarray, movement: Movement
+    walls: np.ndarray, closed: Sequence[tuple[int, int]], wind: np.ndarray, movement: Movement
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each state and effect, the next state and whether the move hit a wall or the edge."""
+    """For each pose and effect, the next pose and whether it hit a wall, a door or the edge."""
     width = walls.shape[1] + 2
     blocked = np.pad(walls, 1, constant_values=True).ravel()
     number = (np.cumsum(~blocked) - 1).astype(np.int32)
     here = np.flatnonzero(~blocked)
+    for row, column in closed:
+        blocked[(row + 1) * width + column + 1] = True
     push = wind[here % width - 1]
     windy = np.flatnonzero(push)
 

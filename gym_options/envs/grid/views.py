@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from abc import abstractmethod
 from collections.abc import Hashable
 from functools import cached_property
 from typing import Any
@@ -11,8 +13,10 @@ import numpy as np
 from gymnasium import spaces
 
 from gym_options.envs.grid.layout import Layout
+from gym_options.envs.grid.states import GridStates
 from gym_options.mdp.observations import Observations
 
+OBSERVATION_KINDS = ("index", "coordinates", "channels")
 # The smallest picture that SB3's CnnPolicy takes.
 _MIN_PIXELS = 36
 # Walls, places that pay and places that cost.
@@ -41,8 +45,13 @@ class Coordinates(Observations):
     def identity(self) -> Hashable:
         return type(self).__name__, self._states.shape, self._walls.tobytes()
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """How many values each coordinate has."""
+        return self._states.shape
+
     def space(self) -> spaces.Space:
-        return spaces.MultiDiscrete(np.array(self._states.shape))
+        return spaces.MultiDiscrete(np.array(self.sizes))
 
     def of(self, state: int) -> np.ndarray:
         return self._rows[state].copy()
@@ -80,11 +89,14 @@ class Channels(Coordinates):
     def space(self) -> spaces.Space:
         return spaces.Box(0, 255, self._ground.shape, np.uint8)
 
+    def pixels_of(self, row: int, column: int) -> tuple[slice, slice]:
+        scale = self._scale
+        return slice(row * scale, (row + 1) * scale), slice(column * scale, (column + 1) * scale)
+
     def of(self, state: int) -> np.ndarray:
-        top, left = (self._rows[state, :2] * self._scale).tolist()
         planes = self._ground.copy()
         agent = planes[_GROUND_PLANES + state % self._n_headings]
-        agent[top : top + self._scale, left : left + self._scale] = 255
+        agent[self.pixels_of(*self._rows[state, :2].tolist())] = 255
         return planes
 
     def of_many(self, states: np.ndarray) -> np.ndarray:
@@ -97,3 +109,114 @@ class Channels(Coordinates):
             if agent[heading, row, column]:
                 return super().state_of([row, column, heading][: self._states.ndim])
         raise ValueError("the observation is no set of channels of this grid")
+
+
+class ViewWithThings(Observations):
+    """A view of the agent's pose, followed along its first axis by a view of the things."""
+
+    is_index = False
+
+    def __init__(self, pose_view: Coordinates, states: GridStates) -> None:
+        super().__init__(len(states))
+        self._pose_view = pose_view
+        self._states = states
+        self._pose_length = len(pose_view.of(0))
+        self._takeable = [i for i, thing in enumerate(states.things) if thing.kind != "door"]
+
+    @abstractmethod
+    def _things_of(self, stage: int) -> np.ndarray:
+        """The part of an observation that shows the things."""
+
+    @abstractmethod
+    def _taken_in(self, shown: np.ndarray) -> list[int]:
+        """The numbers of the things that such a part shows as taken."""
+
+    @cached_property
+    def identity(self) -> Hashable:
+        states = self._states
+        things = tuple((thing.kind, thing.cell, thing.lock) for thing in states.things)
+        arrays = states.poses, states.stages, states.gone
+        return self._pose_view.identity, things, *(array.tobytes() for array in arrays)
+
+    def of(self, state: int) -> np.ndarray:
+        states = self._states
+        parts = self._pose_view.of(states.poses[state]), self._things_of(states.stages[state])
+        return np.concatenate(parts)
+
+    def of_many(self, states: np.ndarray) -> np.ndarray:
+        return np.stack([self.of(state) for state in states.tolist()])
+
+    def state_of(self, observation: Any) -> int:
+        array = np.asarray(observation)
+        if array.shape == self.of(0).shape:
+            pose = self._pose_view.state_of(array[: self._pose_length])
+            state = self._states.find(pose, self._taken_in(array[self._pose_length :]))
+            if state is not None and np.array_equal(self.of(state), array):
+                return state
+        shown = repr(observation) if array.ndim < 2 else "the array"
+        raise ValueError(f"{shown} is no observation that an episode on this map can give")
+
+
+class CoordinatesWithThings(ViewWithThings):
+    """The coordinates, then for each key and item in reading order 1 if it is taken, or 0."""
+
+    def __init__(self, states: GridStates) -> None:
+        rules = states.rules
+        super().__init__(Coordinates(rules.layout, rules.movement.n_headings), states)
+        self._flags = states.gone[:, self._takeable].astype(np.int64)
+
+    def space(self) -> spaces.Space:
+        return spaces.MultiDiscrete([*self._pose_view.sizes, *[2] * len(self._takeable)])
+
+    def of_many(self, states: np.ndarray) -> np.ndarray:
+        coordinates = self._pose_view.of_many(self._states.poses[states])
+        return np.hstack([coordinates, self._flags[self._states.stages[states]]])
+
+    def _things_of(self, stage: int) -> np.ndarray:
+        return self._flags[stage]
+
+    def _taken_in(self, shown: np.ndarray) -> list[int]:
+        return list(itertools.compress(self._takeable, shown.tolist()))
+
+
+class ChannelsWithThings(ViewWithThings):
+    """The channels, then a plane for each sort of thing, in reading order of its first cell.
+
+    The sorts are the keys of a colour, the doors of a colour and the items of a reward. A plane
+    shows those that are not yet taken or open.
+    """
+
+    def __init__(self, states: GridStates) -> None:
+        rules = states.rules
+        channels = Channels(rules.layout, rules.movement.n_headings)
+        super().__init__(channels, states)
+        sorts = [(x.kind, x.reward if x.kind == "item" else x.lock) for x in states.things]
+        planes = list(dict.fromkeys(sorts))
+        self._shape = len(planes), *channels.of(0).shape[1:]
+        #: For each thing, its pixels among the planes of things.
+        self._patches = [
+            (planes.index(sort), *channels.pixels_of(*thing.cell))
+            for sort, thing in zip(sorts, states.things, strict=True)
+        ]
+
+    def space(self) -> spaces.Space:
+        return spaces.Box(0, 255, self.of(0).shape, np.uint8)
+
+    def _things_of(self, stage: int) -> np.ndarray:
+        planes = np.zeros(self._shape, np.uint8)
+        for patch in itertools.compress(self._patches, ~self._states.gone[stage]):
+            planes[patch] = 255
+        return planes
+
+    def _taken_in(self, shown: np.ndarray) -> list[int]:
+        return [number for number in self._takeable if not shown[self._patches[number]].any()]
+
+
+def observations_of_grid(kind: str, states: GridStates) -> Observations:
+    """`kind` is one of `OBSERVATION_KINDS`."""
+    if kind == "index":
+        return Observations(len(states))
+    if states.things:
+        return ChannelsWithThings(states) if kind == "channels" else CoordinatesWithThings(states)
+    view = Channels if kind == "channels" else Coordinates
+    return view(states.rules.layout, states.rules.movement.n_headings)

@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from gym_options.envs.drawn import PICTURE_MODES
-from gym_options.envs.finite_env import FiniteMDPEnv
-from gym_options.envs.grid.dynamics import GridRules, grid_mdp
+from gym_options.envs.finite_env import Landmarks
+from gym_options.envs.grid.dynamics import grid_mdp
 from gym_options.envs.grid.layout import Cell, CellLike, Cells, Layout
 from gym_options.envs.grid.maps.legend import LegendLike
 from gym_options.envs.grid.maps.reader import LayoutLike, read_map, read_map_file
-from gym_options.envs.grid.movement import Slip, read_movement
-from gym_options.envs.grid.views import Channels, Coordinates
+from gym_options.envs.grid.movement import Movement, Slip, read_movement
+from gym_options.envs.grid.on_grid import OnGrid
+from gym_options.envs.grid.rules import GridRules
+from gym_options.envs.grid.states import GridStates
+from gym_options.envs.grid.views import OBSERVATION_KINDS, observations_of_grid
 from gym_options.mdp import FiniteMDP
-from gym_options.mdp.observations import Observations
 from gym_options.rendering.scenes import GridScene, Moment, Painter
 from gym_options.validation import as_index, as_number, check_choice, first_where
 
 _DEFAULT_LAYOUT = ["S....", ".....", ".....", ".....", "....G"]
-_VIEWS = {"coordinates": Coordinates, "channels": Channels}
 
 Value = TypeVar("Value")
 #: A value for some cells. A list of pairs serves too, so that an env's spec can be JSON.
@@ -32,17 +33,26 @@ ByCell = Mapping[Cell, Value] | Iterable[tuple[CellLike, Value]]
 Teleport = tuple[CellLike, float]
 
 
-class GridWorld(FiniteMDPEnv):
+class GridWorld(OnGrid):
     """A world on a grid. Cells are ``(row, col)``, and rewards are paid on entering them.
 
     It is what ``gym.make("gym_options/GridWorld-v0")`` and every other gridworld id make. States
     number the floor cells row by row, with four to a cell if the agent has a heading.
 
+    If the map has keys or items, a state is also what has been taken, and only the states that the
+    starts lead to exist. Those with nothing taken come first. A state's label in `mdp.labels` then
+    ends with the names of the things taken, as in ``(1, 2, ("red key",))``. A map can have 32 keys,
+    doors and items. The sets of them that can be taken, times the floor cells and the headings,
+    can be 2,000,000.
+
     Args:
         layout: the map, as text, a list of rows or an array. By default an open 5 × 5.
         layout_file: the path of a map, in place of `layout`.
         legend: symbols of your own, each with a kind, a reward or ``(kind, reward)``. The kinds
-            are "floor", "wall", "start", "goal" and "hole".
+            are "floor", "wall", "start", "goal" and "hole". A thing is ``("key", colour)``,
+            ``("door", colour)`` or ``("item", reward)``. Entering a key or an item takes it. An
+            item pays its reward once, in place of `step_reward`. A door is a wall until a key of
+            its colour is held, and keys are never used up.
         format: words that settle a map which can be read in two ways, such as "header". The error
             for such a map names them.
         start, goal, holes: a cell or a list of them, in place of the map's.
@@ -57,13 +67,18 @@ class GridWorld(FiniteMDPEnv):
         moves: "four" (up, right, down, left), "king" (diagonals too) or "turn" (turn left, turn
             right, forward).
         noop: whether to add a last action that waits.
-        observation: the state's "index", its "coordinates", or "channels" for a CNN.
+        observation: "index" is the state's number. "coordinates" is the row, the column, any
+            heading, and then 0 or 1 for whether each key and item is taken, in reading order.
+            "channels", for a CNN, has planes for walls, paying cells, costly cells and the agent
+            (one for each heading), then for each colour of key, colour of door and reward of item.
+            The planes are enlarged to at least the 36 pixels that SB3's `CnnPolicy` needs.
+        landmarks: ``{name: cell or cells}``, for `landmark_options` to go to, beside the things.
         gamma: the discount that wrappers, planners and learners take by default.
         render_mode: None, "human", "rgb_array", "rgb_array_list" or "ansi".
 
     Raises:
         ValueError: if the map is malformed or has two readings, a cell is outside it or on a wall,
-            or no start can reach any goal.
+            no start can reach any goal, a door has no key, or there are too many things.
 
     Example:
         >>> from gym_options import GridWorld, solve
@@ -98,10 +113,11 @@ class GridWorld(FiniteMDPEnv):
         moves: Literal["four", "king", "turn"] = "four",
         noop: bool = False,
         observation: Literal["index", "coordinates", "channels"] = "index",
+        landmarks: Landmarks | None = None,
         gamma: float = 0.99,
         render_mode: str | None = None,
     ) -> None:
-        check_choice("observation", observation, ("index", *_VIEWS))
+        check_choice("observation", observation, OBSERVATION_KINDS)
         if layout_file is None:
             grid = read_map(_DEFAULT_LAYOUT if layout is None else layout, legend, format)
         elif layout is None:
@@ -122,45 +138,48 @@ class GridWorld(FiniteMDPEnv):
             None if bump_reward is None else as_number("bump_reward", bump_reward),
             float(reward_noise),
         )
-        rules.check_size()
-        self.n_headings = rules.movement.n_headings
-        self.shape = grid.walls.shape
-        self._cells = np.argwhere(~grid.walls)
-        if observation == "index":
-            observations = Observations(len(self._cells) * self.n_headings)
-        else:
-            observations = _VIEWS[observation](grid, self.n_headings)
-        super().__init__(grid_mdp(rules, observations), gamma, render_mode)
+        _check_things_stand_alone(rules)
+        observations = observations_of_grid(observation, self.states)
+        mdp = grid_mdp(self.states, observations)
+        super().__init__(mdp, gamma, render_mode)
+        things = {thing.name: self.states_at(*thing.cell) for thing in grid.things}
+        own = self._read_landmarks(landmarks)
+        if clashes := things.keys() & own.keys():
+            raise ValueError(f"the landmark {min(clashes)!r} is already the name of a thing")
+        self.landmarks = things | own
 
     @cached_property
-    def _numbers(self) -> np.ndarray:
-        return np.cumsum(~self.rules.layout.walls).reshape(self.shape) - 1
+    def states(self) -> GridStates:
+        """The pose and the things taken in each state."""
+        return GridStates(self.rules)
 
-    def state_at(self, row: int, col: int, heading: int = 0) -> int:
-        """The state at a floor cell. `heading` counts quarter turns clockwise from up."""
-        number = int(self._numbers[self.rules.layout.cell("cell", (row, col))])
-        return number * self.n_headings + as_index("heading", heading, self.n_headings)
+    @property
+    def movement(self) -> Movement:
+        """Where each action aims."""
+        return self.rules.movement
 
-    def cell_of(self, state: int) -> Cell:
-        """The row and column of a state."""
-        row, column = self._cells[as_index("state", state, self.nS) // self.n_headings].tolist()
-        return row, column
+    def state_at(self, row: int, col: int, heading: int = 0, taken: Iterable[str] = ()) -> int:
+        """The state at a floor cell.
 
-    def label_of(self, state: int) -> Cell:
-        """Names and pictures show a state as its cell."""
-        return self.cell_of(state)
+        Args:
+            row, col: the cell.
+            heading: quarter turns clockwise from up.
+            taken: the names of the keys and items that the agent has taken.
 
-    def states_labelled(self, label: object) -> np.ndarray | None:
-        """A tuple of two integers is a cell, and stands for all the states there."""
-        if not isinstance(label, (tuple, list, np.ndarray)) or not _is_two_integers(label):
-            return None
-        if not isinstance(label, tuple) and self.observations.is_index:
-            row, column = label
-            raise ValueError(
-                f"[{row}, {column}] could be one cell or two states: give the cell as the tuple "
-                f"({row}, {column}), or the states as the set {{{row}, {column}}}"
-            )
-        return self.state_at(*label) + np.arange(self.n_headings)
+        Raises:
+            ValueError: if the cell is no floor, or no episode can get to that state.
+        """
+        pose = self._pose_at(row, col) + as_index("heading", heading, self.n_headings)
+        numbers = {x.name: i for i, x in enumerate(self.states.things) if x.kind != "door"}
+        names = [taken] if isinstance(taken, str) else list(taken)
+        for name in names:
+            if name not in numbers:
+                raise ValueError(f"{name!r} is none of the map's keys and items, {list(numbers)}")
+        state = self.states.find(pose, [numbers[name] for name in names])
+        if state is None:
+            held = " and ".join(names) or "nothing"
+            raise ValueError(f"no episode can get to the cell ({row}, {col}) holding {held}")
+        return state
 
     @property
     def goalless_mdp(self) -> FiniteMDP:
@@ -168,9 +187,9 @@ class GridWorld(FiniteMDPEnv):
         mdp = self.mdp
         if not self.rules.layout.goals.any():
             return mdp
-        return mdp.cached("goalless", lambda: grid_mdp(self.rules, mdp.observations, False))
+        return mdp.cached("goalless", lambda: grid_mdp(self.states, mdp.observations, False))
 
-    @property
+    @cached_property
     def scene(self) -> GridScene:
         """What pictures of the world show, as plain arrays."""
         rules = self.rules
@@ -183,8 +202,12 @@ class GridWorld(FiniteMDPEnv):
             grid.rewards,
             rules.wind,
             [(source, target) for source, (target, _) in rules.teleports.items()],
-            self._cells,
+            np.argwhere(~grid.walls),
             self.n_headings,
+            self.states.poses,
+            self.states.stages,
+            self.states.gone,
+            grid.things,
         )
 
     def chosen_start(self, options: dict[str, Any]) -> int:
@@ -201,19 +224,23 @@ class GridWorld(FiniteMDPEnv):
         return GridPainter(self.scene)
 
     def _text(self, moment: Moment) -> str:
-        grid = self.rules.layout
-        kinds = [grid.walls, grid.goals, grid.holes, grid.rewards > 0, grid.rewards < 0]
+        scene = self.scene
+        stage = scene.stages[moment.state]
+        kinds = [scene.walls, scene.goals, scene.holes, scene.rewards > 0, scene.rewards < 0]
         symbols = np.select(kinds, list("#GH+~"), ".")
         if moment.activity:
-            symbols[tuple(self._cells[moment.activity.subgoal // self.n_headings].T)] = "*"
+            symbols[tuple(scene.cells_of(moment.activity.subgoal).T)] = "*"
+        for thing, is_gone in zip(scene.things, scene.gone[stage], strict=True):
+            if not is_gone:
+                symbols[thing.cell] = thing.symbol
+            elif thing.kind == "door":
+                symbols[thing.cell] = "/"
         agents = "^>v<" if self.n_headings > 1 else "A"
-        symbols[self.cell_of(moment.state)] = agents[moment.state % self.n_headings]
-        return "\n".join(symbols.view(f"U{self.shape[1]}").ravel().tolist())
-
-
-def _is_two_integers(values: Collection[object] | np.ndarray) -> bool:
-    is_pair = np.shape(np.array(values, object)) == (2,)
-    return is_pair and all(isinstance(x, (int, np.integer)) for x in values)
+        symbols[self.cell_of(moment.state)] = agents[scene.poses[moment.state] % self.n_headings]
+        lines = symbols.view(f"U{self.shape[1]}").ravel().tolist()
+        if scene.things:
+            lines.append(f"holding {', '.join(scene.taken_in(stage)) or 'nothing'}")
+        return "\n".join(lines)
 
 
 def _place(
@@ -236,6 +263,18 @@ def _place(
         raise ValueError(f"the start {clash} is on a goal or a hole")
     if (clash := _first_cell(grid.goals & grid.holes)) is not None:
         raise ValueError(f"the goal {clash} is on a hole")
+
+
+def _check_things_stand_alone(rules: GridRules) -> None:
+    grid = rules.layout
+    ends = {cell for source, (target, _) in rules.teleports.items() for cell in (source, target)}
+    for thing in grid.things:
+        cell = thing.cell
+        if grid.starts[cell] or grid.goals[cell] or grid.holes[cell] or cell in ends:
+            raise ValueError(
+                f"the {thing.kind} at {cell} cannot share its cell with a start, a goal, a hole "
+                "or an end of a teleport"
+            )
 
 
 def _moved(grid: Layout, before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from gym_options.envs.grid.maps.numerals import with_point
 
 KINDS = ("floor", "wall", "start", "goal", "hole")
+#: These stand on floor.
+THING_KINDS = ("key", "door", "item")
 
-#: A kind, a reward, or both.
-MeaningLike = str | float | tuple[str, float]
+#: A kind, a reward or both, or a key or a door with its colour.
+MeaningLike = str | float | tuple[str, float | str]
 LegendLike = Mapping[str, MeaningLike] | Mapping[float, MeaningLike]
 
 
@@ -21,6 +23,10 @@ class Meaning(NamedTuple):
     reward: float = math.nan
     #: For a start, the quarter turns from up.
     heading: int = 0
+    #: For a key or a door, its colour.
+    lock: str = ""
+    #: For a thing, how the map writes it.
+    symbol: str = ""
 
     @property
     def is_plain_floor(self) -> bool:
@@ -92,13 +98,15 @@ def _read_meaning(symbol: object, given: object) -> Meaning:
     if isinstance(given, str) and given in KINDS:
         return Meaning(given)
     kind: object = "floor"
-    reward = given
+    detail = given
     if isinstance(given, (tuple, list)) and len(given) == 2:
-        kind, reward = given
-    can_pay = kind in KINDS and kind != "wall"
-    if can_pay and isinstance(reward, numbers.Real) and math.isfinite(reward):
-        return Meaning(str(kind), float(reward))
+        kind, detail = given
+    if kind in ("key", "door") and isinstance(detail, str) and detail.strip():
+        return Meaning(str(kind), lock=detail.strip(), symbol=str(symbol))
+    can_pay = kind in (*KINDS, "item") and kind != "wall"
+    if can_pay and isinstance(detail, numbers.Real) and math.isfinite(detail):
+        return Meaning(str(kind), float(detail), symbol=str(symbol))
     raise ValueError(
-        f"legend[{symbol!r}] must be one of {', '.join(KINDS)}, a reward or (kind, reward), "
-        f"not {given!r}"
+        f"legend[{symbol!r}] must be one of {', '.join(KINDS)}, a reward, (kind, reward), "
+        f"('key', colour), ('door', colour) or ('item', reward), not {given!r}"
     )

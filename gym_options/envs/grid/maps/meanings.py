@@ -8,9 +8,10 @@ import numpy as np
 
 from gym_options.envs.grid.layout import Layout
 from gym_options.envs.grid.maps.formats import Format, two_readings
-from gym_options.envs.grid.maps.legend import KINDS, Legend, Meaning
+from gym_options.envs.grid.maps.legend import KINDS, THING_KINDS, Legend, Meaning
 from gym_options.envs.grid.maps.lines import Row
 from gym_options.envs.grid.maps.numerals import values_of, with_comma, with_point
+from gym_options.envs.grid.maps.things import things_in
 
 
 def layout_of_rows(
@@ -135,12 +136,14 @@ def _bit(value: float, legend: Legend) -> Meaning | None:
 
 
 def _layout(meanings: Sequence[Meaning], grid: np.ndarray) -> Layout:
-    kinds = np.array([KINDS.index(meaning.kind) for meaning in meanings], np.int8)[grid]
+    ground = [Meaning("floor") if x.kind in THING_KINDS else x for x in meanings]
+    kinds = np.array([KINDS.index(meaning.kind) for meaning in ground], np.int8)[grid]
     return Layout(
         walls=kinds == KINDS.index("wall"),
         starts=kinds == KINDS.index("start"),
         goals=kinds == KINDS.index("goal"),
         holes=kinds == KINDS.index("hole"),
-        rewards=np.array([meaning.reward for meaning in meanings])[grid],
+        rewards=np.array([meaning.reward for meaning in ground])[grid],
         start_heading=max(meaning.heading for meaning in meanings),
+        things=things_in(meanings, grid),
     )

@@ -1,4 +1,4 @@
-"""Reads a map from a file, text, rows or an array. docs/worlds.md states the rules."""
+"""Reads a map from a file, text, rows or an array. docs/maps.md states the rules."""
 
 from __future__ import annotations
 
