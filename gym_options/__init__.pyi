@@ -49,8 +49,10 @@ from .plots.board import plot_moves as plot_moves
 from .plots.curves import plot_curves as plot_curves
 from .plots.episodes import record as record
 from .plots.episodes import watch as watch
+from .plots.mdp import plot_mdp as plot_mdp
 from .plots.options import plot_option as plot_option
 from .plots.options import plot_options as plot_options
+from .plots.timeline import plot_timeline as plot_timeline
 from .plots.values import plot_sweeps as plot_sweeps
 from .plots.values import plot_values as plot_values
 from .skills.betweenness import betweenness_options as betweenness_options
