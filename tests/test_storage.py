@@ -115,6 +115,11 @@ def test_a_format_1_plan_opens_for_a_subclass_that_is_no_longer_modelled():
     assert plan.start_value == pytest.approx(0.542026, abs=2e-6) == plan.q[0].max()
 
 
+def test_a_format_1_plan_of_tic_tac_toe_opens_against_another_opponent():
+    plan = load(KEPT / "v1-minimax-plan.npz", make("TicTacToe", opponent="random"))
+    assert plan.start_value == 0 == abs(plan.q[0]).max()
+
+
 def test_options_that_are_code_are_refused(path):
     class Stubborn(Option):
         def resume(self, observation, memory):

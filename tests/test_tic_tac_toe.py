@@ -117,9 +117,11 @@ def test_an_index_is_the_rank_of_the_positions_key():
 
 def test_a_function_is_asked_at_each_move_and_the_model_is_a_snapshot():
     order = list(range(9))
+    leads = set()
 
+    # It holds no assert, which would make the search for hidden state walk all of pytest.
     def first_free(board):
-        assert board.sum() in (0, -1)
+        leads.add(board.sum())
         return next(cell for cell in order if board[cell] == 0)
 
     env = make("TicTacToe", opponent=first_free)
@@ -129,9 +131,10 @@ def test_a_function_is_asked_at_each_move_and_the_model_is_a_snapshot():
     assert env.reset() and env.step(4)[0].argmin() == 8
     assert (before.outcomes.next_state != env.unwrapped.mdp.outcomes.next_state).any()
     assert solve(env).start_value == 1
+    assert leads == {0, -1}
 
 
-def test_self_play_against_a_plan():
+def test_a_plan_draws_against_itself():
     env = make("TicTacToe", player="random")
     env.unwrapped.opponent = plan = solve(make("TicTacToe", opponent="minimax"))
     for seed in range(6):
@@ -139,6 +142,21 @@ def test_self_play_against_a_plan():
         while not terminated:
             board, reward, terminated, *_ = env.step(plan.predict(board)[0])
         assert reward == 0
+
+
+def test_a_plan_as_the_opponent_replies_as_its_predict_does():
+    plan = solve(make("TicTacToe", observation="index", player="random"))
+    as_table = make("TicTacToe", opponent=plan, player="o").unwrapped.mdp
+    asked = make("TicTacToe", opponent=lambda x: plan.predict(x)[0], observation="index")
+    assert all(map(np.array_equal, as_table.outcomes, asked.unwrapped.mdp.outcomes))
+
+
+def test_a_position_is_labelled_by_its_rows():
+    env = make("TicTacToe")
+    board, _ = env.reset(options={"state": "XO./.X./..."})
+    assert board.tolist() == [-1, 1, 0, 0, -1, 0, 0, 0, 0]
+    won = rules.positions().boards[env.unwrapped.states_labelled("xxx/oo./...")]
+    assert sorted(won[:, 0]) == [-1, 1] and not won.sum(axis=0).any()
 
 
 def test_bad_opponents():

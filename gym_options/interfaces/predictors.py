@@ -18,6 +18,12 @@ class Predictor(Protocol):
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]: ...
 
 
+class PolicyTable:
+    """An agent whose `policy` holds an action for each state, so that it need not be asked."""
+
+    policy: np.ndarray
+
+
 @runtime_checkable
 class _MayNormalise(Protocol):
     """An SB3 model, which expects observations as its `VecNormalize` gives them."""

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gym_options.interfaces.predictors import PolicyTable
 from gym_options.mdp.observations import Observations
 
 
-class TableAgent:
+class TableAgent(PolicyTable):
     """An agent whose `policy` holds an action for each state."""
 
-    policy: np.ndarray
     observations: Observations
 
     def predict(

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
+from gym_options.interfaces.games import Game
 from gym_options.interfaces.labelled_options import in_numbers
 from gym_options.interfaces.stack import observations_of
 from gym_options.learning.runs import Run
@@ -32,6 +34,7 @@ from gym_options.tasks.identity import (
     run_identity,
     task_identity,
 )
+from gym_options.tasks.reading import task_on
 
 Saved = BaseOption | Sequence[BaseOption] | Plan | HorizonPlan | Run
 
@@ -62,7 +65,7 @@ def save(path: str | os.PathLike[str], item: Saved, env: gym.Env | str) -> None:
     if isinstance(item, (Plan, HorizonPlan)):
         if not _is_plan_of(item, env):
             raise ValueError(f"the plan {_NOT_OF_THIS_ENV}")
-        content, arrays = encode_plan(item)
+        content, arrays = encode_plan(item, env)
     elif isinstance(item, Run):
         if item.origin != origin_of(env):
             raise ValueError(f"the run {_NOT_OF_THIS_ENV}")
@@ -87,7 +90,9 @@ def load(path: str | os.PathLike[str], env: gym.Env | str) -> Any:
     Args:
         path: of the file.
         env: the env that it was saved with, or its id. Options also load where only the rewards,
-            the starts or a gridworld's goals differ.
+            the starts or a gridworld's goals differ. A plan or a run of tic-tac-toe loads for
+            either side and against any opponent. A plan's values stay those against its own
+            opponent.
 
     Returns:
         The option, list of options, plan or run.
@@ -132,7 +137,13 @@ def _is_plan_of(plan: Plan | HorizonPlan, env: gym.Env) -> bool:
     is_discounted = isinstance(plan, HorizonPlan) or plan.gain is None
     if wrapper is not None and is_discounted and wrapper.gamma != plan.task.gamma:
         return False
-    return task_identity(plan.task) == task_identity(read_task(env, None, plan.task.gamma))
+    game = env.unwrapped
+    mdp = plan.task.mdp
+    if isinstance(game, Game) and np.array_equal(mdp.available, game.open_mdp.available):
+        task = task_on(mdp, env, plan.task.gamma)  # The plan may be for another opponent.
+    else:
+        task = read_task(env, None, plan.task.gamma)
+    return task_identity(plan.task) == task_identity(task)
 
 
 def _decode(content: Content, arrays: Members, env: gym.Env) -> Saved:

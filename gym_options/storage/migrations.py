@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import gymnasium as gym
 
+from gym_options.envs.tic_tac_toe.env import TicTacToe
+from gym_options.envs.tic_tac_toe.opponents import NAMED
 from gym_options.options.env_actions import EnvActions
 from gym_options.storage.archive import Members
+from gym_options.storage.result_codec import encode_model
 from gym_options.tasks import without_options
 from gym_options.tasks.identity import (
     dynamics_identity,
     env_identities,
     name_and_spaces,
     run_identity,
+    task_identity,
 )
+from gym_options.tasks.reading import task_on
+from gym_options.validation import NoModelError
 
 
 def from_format_1(content: dict[str, Any], arrays: Members, env: gym.Env) -> None:
@@ -23,6 +30,8 @@ def from_format_1(content: dict[str, Any], arrays: Members, env: gym.Env) -> Non
     if content["kind"] not in ("option", "options"):
         if content["world"] in env_identities(env):
             content["world"] = run_identity(env)
+        elif isinstance(game := env.unwrapped, TicTacToe):
+            _find_opponent(content, arrays, game, env)
         return
     if content["world"] == name_and_spaces(inner):
         content["world"] = dynamics_identity(env)
@@ -30,6 +39,18 @@ def from_format_1(content: dict[str, Any], arrays: Members, env: gym.Env) -> Non
     if start:
         for option in content["family"]:
             _shift_actions(option, arrays, start)
+
+
+def _find_opponent(content: dict[str, Any], arrays: Members, game: TicTacToe, env: gym.Env) -> None:
+    """Format 1 holds only a digest of the opponent, so a named one can be found and no other."""
+    for opponent in NAMED:
+        mdp = game.mdp_against(opponent)
+        with contextlib.suppress(NoModelError):
+            if content["world"] == task_identity(task_on(mdp, env, 1.0)):
+                content["world"] = run_identity(env)
+                if content["kind"] != "run":
+                    arrays.update(encode_model(mdp))
+                return
 
 
 def _shift_actions(option: dict[str, Any], arrays: Members, start: int) -> None:

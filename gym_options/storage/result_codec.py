@@ -6,13 +6,18 @@ from typing import Any
 
 import gymnasium as gym
 
+from gym_options.interfaces.games import Game
 from gym_options.interfaces.stack import observations_of
 from gym_options.learning.critic_rule import OptionCriticRun
 from gym_options.learning.episodes import Episodes
 from gym_options.learning.model_rule import ModelRun
 from gym_options.learning.runs import Run, ValueRun, first_action_of
+from gym_options.learning.self_play import SelfPlayRun
 from gym_options.learning.subgoal_rule import SubgoalRun
 from gym_options.learning.user_rule import RuleRun
+from gym_options.mdp import FiniteMDP
+from gym_options.mdp.outcomes import Outcomes, assemble
+from gym_options.mdp.ragged import owners_of
 from gym_options.planning.horizon import HorizonPlan
 from gym_options.planning.plan import Plan
 from gym_options.storage.archive import Content, Members
@@ -28,20 +33,48 @@ _RUN_TYPES: dict[str, type[Run]] = {
     "subgoals": SubgoalRun,
     "option-critic": OptionCriticRun,
     "rule": RuleRun,
+    "self-play": SelfPlayRun,
 }
 
 
-def encode_plan(plan: Plan | HorizonPlan) -> tuple[Content, Members]:
+def encode_plan(plan: Plan | HorizonPlan, env: gym.Env) -> tuple[Content, Members]:
     content: Content = {"gamma": plan.task.gamma, "n_actions": len(plan.task.actions)}
+    # A game's env may have another opponent when the plan is loaded.
+    model = encode_model(plan.task.mdp) if isinstance(env.unwrapped, Game) else {}
     if isinstance(plan, HorizonPlan):
-        return {"kind": "horizon plan", **content}, {"values": plan.values, "policy": plan.policy}
+        arrays = {"values": plan.values, "policy": plan.policy}
+        return {"kind": "horizon plan", **content}, arrays | model
     content |= {"kind": "plan", **_picked(vars(plan), _PLAN_FIELDS)}
-    return content, _picked(vars(plan), _PLAN_ARRAYS)
+    return content, _picked(vars(plan), _PLAN_ARRAYS) | model
+
+
+def encode_model(mdp: FiniteMDP) -> Members:
+    arrays = {"rows": owners_of(mdp.offsets), "initial": mdp.initial, **mdp.outcomes._asdict()}
+    return {f"model.{name}": array for name, array in arrays.items()}
+
+
+def _decode_model(arrays: Members, like: FiniteMDP) -> FiniteMDP:
+    checked = assemble(
+        (like.n_states, like.n_actions),
+        arrays["model.rows"],
+        Outcomes(*(arrays[f"model.{name}"] for name in Outcomes._fields)),
+        initial=arrays["model.initial"],
+        terminal=like.terminal,
+        mask=like.available,
+        name_row="the saved action {1} in state {0}".format,
+    )
+    return FiniteMDP(
+        *checked, observations=like.observations, labels=like.labels, action_names=like.action_names
+    )
 
 
 def decode_plan(content: Content, arrays: Members, env: gym.Env) -> Plan | HorizonPlan:
-    # The file's identity shows that the plan was made on this model.
-    task = task_on(declared_model(env), env, content["gamma"])
+    world = env.unwrapped
+    if isinstance(world, Game) and "model.rows" in arrays:
+        mdp = _decode_model(arrays, world.open_mdp)
+    else:
+        mdp = declared_model(env)  # The file's identity shows that the plan was made on this model.
+    task = task_on(mdp, env, content["gamma"])
     if content["kind"] == "horizon plan":
         return HorizonPlan(task, arrays["values"], arrays["policy"])
     return Plan(task, **_picked(content, _PLAN_FIELDS), **_picked(arrays, _PLAN_ARRAYS))

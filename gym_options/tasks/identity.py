@@ -15,6 +15,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.interfaces.games import Game
 from gym_options.interfaces.stack import is_transparent, wrappers_of
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.introspection import fingerprints_in, overridden_method
@@ -93,11 +94,15 @@ def env_identities(env: gym.Env) -> Iterator[str]:
 
 
 def run_identity(env: gym.Env) -> str:
-    """For plans and runs: the task, and the settings of whatever part of it has no model."""
+    """For plans and runs: the task, and the settings of whatever part of it has no model.
+
+    A game's identity leaves out its opponent and the agent's side.
+    """
     wrapper = option_wrapper_of(env)
-    described: list[object] = [next(env_identities(env)), wrapper and wrapper.gamma]
-    described += [type(layer).__name__ for layer in _unmodelled_wrappers(env)]
     world = env.unwrapped
+    task = _game_identity(world, env) if isinstance(world, Game) else next(env_identities(env))
+    described: list[object] = [task, wrapper and wrapper.gamma]
+    described += [type(layer).__name__ for layer in _unmodelled_wrappers(env)]
     if overridden_method(world) is not None:
         described.append(type(world).__name__)
     if described[0] == name_and_spaces(env) and world.spec is not None:
@@ -106,6 +111,13 @@ def run_identity(env: gym.Env) -> str:
     if wrapper is not None and not wrapper.actions.is_tabular:
         described += wrapper.action_names
     return hashlib.sha256(json.dumps(described).encode()).hexdigest()
+
+
+def _game_identity(game: Game, env: gym.Env) -> str:
+    try:
+        return task_identity(task_on(game.open_mdp, env, 1.0))
+    except NoModelError:
+        return task_identity(task_on(game.open_mdp, game, 1.0))
 
 
 def origin_of(env: gym.Env) -> str:

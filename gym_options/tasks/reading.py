@@ -55,6 +55,12 @@ def final_gamma(wrappers: float, given: float | None) -> float:
 
 def read_model(env: gym.Env) -> FiniteMDP:
     """The model of the unwrapped env, provided that no wrapper changes the problem."""
+    check_wrappers(env)
+    return FiniteMDP.from_env(env)
+
+
+def check_wrappers(env: gym.Env) -> None:
+    """Refuse a wrapper that makes the problem differ from the unwrapped env's model."""
     for wrapper in wrappers_of(env):
         if isinstance(wrapper, OptionWrapper):
             if (method := overridden_method(wrapper)) is not None:
@@ -64,7 +70,6 @@ def read_model(env: gym.Env) -> FiniteMDP:
                 f"the model cannot see what the wrapper {type(wrapper).__name__} does: remove it, "
                 "or build its effect into the env"
             )
-    return FiniteMDP.from_env(env)
 
 
 def lasting_model(env: gym.Env) -> FiniteMDP:

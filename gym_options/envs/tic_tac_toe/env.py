@@ -11,23 +11,30 @@ from gym_options.envs.drawn import PICTURE_MODES
 from gym_options.envs.finite_env import FiniteMDPEnv
 from gym_options.envs.tic_tac_toe import model, opponents, tactics
 from gym_options.envs.tic_tac_toe.rules import LINES, positions, successors
-from gym_options.interfaces.predictors import Agent
+from gym_options.interfaces.games import Game
+from gym_options.interfaces.predictors import Agent, PolicyTable
 from gym_options.mdp import FiniteMDP
 from gym_options.rendering.scenes import Moment, Painter
 from gym_options.validation import as_probability, check_choice
 
 
-class TicTacToe(FiniteMDPEnv):
+class TicTacToe(FiniteMDPEnv, Game):
     """Tic-tac-toe against an opponent, as ``gym.make("gym_options/TicTacToe-v0")`` makes it.
 
     Actions are the cells 0 to 8, row by row, and a step is the agent's move and the reply. A win
-    pays 1, a draw 0 and a loss −1. A move on a taken cell loses.
+    pays 1, a draw 0 and a loss −1. A move on a taken cell loses, and sets ``info["illegal_move"]``.
+    The label of a position is its three rows, such as ``"X.O/.X./..."``.
+
+    A position's *key* reads the board as a base-3 number: cell i is digit i, with 1 for the agent
+    and 2 for the opponent. Its state is the rank of that key among all the positions in which the
+    agent is to move or the game is over. So states are the same for either side and any opponent.
 
     Args:
         player: "x", who moves first, "o", or "random" for either in each episode.
-        opponent: "random", "minimax", "rules", a function or a model with SB3's `predict`. The
-            last two see observations with their own marks as +1. A function gives a cell or
-            ``{cell: probability}``. The attribute of this name can be set between moves.
+        opponent: "random", "minimax", "rules" (Newell and Simon's), a plan, a run, a function, or
+            a model with SB3's `predict`. A function or a model is asked at each move, and sees its
+            own marks as +1. A function gives a cell or ``{cell: probability}``. A model that picks
+            a taken cell plays a random free one. The attribute `opponent` can be set between moves.
         error_rate: the chance that the opponent plays a random free cell instead.
         observation: "board", with +1 for the agent's marks, or the position's "index".
         gamma: the discount that wrappers, planners and learners take by default.
@@ -69,7 +76,9 @@ class TicTacToe(FiniteMDPEnv):
         """Keep the opponent, and give the model that `step` uses against it."""
         opponents.check_opponent(opponent)
         self._opponent = opponent
-        self.follows_its_model = isinstance(opponent, str)
+        self.follows_its_model = isinstance(opponent, (str, PolicyTable))
+        if isinstance(opponent, PolicyTable):
+            return model.game_mdp(self._player, opponent, self._error_rate, self._observation)
         # Against a function or model, only this table's masks and observations are used.
         name = opponent if isinstance(opponent, str) else "random"
         return model.named_mdp(self._player, name, self._error_rate, self._observation)
@@ -89,6 +98,22 @@ class TicTacToe(FiniteMDPEnv):
         if self.follows_its_model:
             return self._mdp
         return model.game_mdp(self._player, self._opponent, self._error_rate, self._observation)
+
+    def mdp_against(self, opponent: str) -> FiniteMDP:
+        """The model of the agent's side against a named opponent who makes no errors."""
+        return model.named_mdp(self._player, opponent, 0.0, self._observation)
+
+    @property
+    def open_mdp(self) -> FiniteMDP:
+        """The model of playing either side against the random opponent."""
+        return model.named_mdp("random", "random", 0.0, self._observation)
+
+    def states_labelled(self, label: object) -> np.ndarray | None:
+        """A label is the three rows, as in "X.O/.X./...". Either side can see a final position."""
+        states = super().states_labelled(label.upper() if isinstance(label, str) else label)
+        if states is None or not positions().over[states].all():
+            return states
+        return np.union1d(states, model.from_other_side()[states])
 
     @property
     def shared_dynamics(self) -> str:

@@ -42,6 +42,17 @@ def from_other_side() -> np.ndarray:
     return positions().index_of(-positions().boards)
 
 
+@cache
+def labels() -> tuple[str, ...]:
+    """Each position as its three rows, such as "X.O/.X./...". A final one has two states."""
+    boards = positions().boards
+    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
+    lead = boards.sum(axis=1)
+    plays_x = (lead == 1) | ((lead == 0) & (results() != 1))
+    marks = np.array(list(".XO"))[np.where(plays_x[:, None], boards, -boards)]
+    return tuple("{}{}{}/{}{}{}/{}{}{}".format(*row) for row in marks.tolist())
+
+
 @lru_cache(maxsize=16)
 def named_mdp(player: str, opponent: str, error_rate: float, observation: str) -> FiniteMDP:
     return game_mdp(player, opponent, error_rate, observation)
@@ -83,4 +94,6 @@ def game_mdp(player: str, opponent: str | Agent, error_rate: float, observation:
         mask=free,
         name_row=lambda state, action: f"the reply to cell {action} in position {state}",
     )
-    return FiniteMDP(*arrays, observations=encoding(observation), action_names=_CELL_NAMES)
+    return FiniteMDP(
+        *arrays, observations=encoding(observation), labels=labels(), action_names=_CELL_NAMES
+    )

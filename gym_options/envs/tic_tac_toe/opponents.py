@@ -8,7 +8,7 @@ import numpy as np
 
 from gym_options.envs.tic_tac_toe import tactics
 from gym_options.envs.tic_tac_toe.rules import positions
-from gym_options.interfaces.predictors import Agent, Predictor, action_count, ask
+from gym_options.interfaces.predictors import Agent, PolicyTable, Predictor, action_count, ask
 from gym_options.introspection import tabulating
 from gym_options.mdp.observations import Observations
 from gym_options.validation import NoModelError, as_distributions, as_index, check_choice
@@ -31,6 +31,8 @@ def check_opponent(opponent: object) -> None:
             f"the opponent must choose among the 9 cells, not {n_actions} actions: "
             "train it without options"
         )
+    if isinstance(opponent, PolicyTable) and opponent.policy.shape != positions().over.shape:
+        raise ValueError(f"the opponent {opponent!r} was not made for tic-tac-toe")
 
 
 def with_errors(chances: np.ndarray, free: np.ndarray, error_rate: float) -> np.ndarray:
@@ -64,6 +66,9 @@ def policy_of(opponent: str | Agent, observations: Observations) -> np.ndarray:
     """An opponent's probabilities in every position."""
     if isinstance(opponent, str):
         return tactics.uniform_over(NAMED[opponent]())
+    if isinstance(opponent, PolicyTable):
+        chosen = (opponent.policy[:, None] == np.arange(9)) & tactics.free()
+        return tactics.uniform_over(tactics.first_of(chosen, tactics.free()))
     live = np.flatnonzero(~positions().over).tolist()
     chances = np.zeros(tactics.free().shape)
     with tabulating(opponent, "the opponent"):
