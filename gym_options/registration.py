@@ -16,11 +16,14 @@ WORLDS: dict[str, tuple[str, int | None]] = {
     "TeleportGrid": (f"{_GRID}.textbook:teleport_grid", 100),
     "WindyGrid": (f"{_GRID}.textbook:windy_grid", 1000),
     "DynaMaze": (f"{_GRID}.textbook:dyna_maze", 1000),
+    "Office": ("gym_options.envs.office:Office", 1000),
+    "Hanoi": ("gym_options.envs.hanoi:Hanoi", 10_000),
     "TicTacToe": ("gym_options.envs.tic_tac_toe.env:TicTacToe", None),
     "Pinball": ("gym_options.envs.pinball.env:Pinball", 1000),
 }
 _WRAPPED = {
     "FourRoomsOptions": (WORLDS["FourRooms"], "hallway_options"),
+    "OfficeOptions": (WORLDS["Office"], "landmark_options"),
     "TicTacToeOptions": (WORLDS["TicTacToe"], "tic_tac_toe_options"),
     "TaxiOptions": (("gym_options.envs.taxi:Taxi", 200), "landmark_options"),
 }
@@ -33,9 +36,12 @@ SUMMARIES = {
     "TeleportGrid": "Sutton and Barto's Example 3.5",
     "WindyGrid": "Sutton and Barto's windy gridworld",
     "DynaMaze": "Sutton and Barto's Dyna maze",
+    "Office": "Toro Icarte et al.'s errands in an office",
+    "Hanoi": "the Towers of Hanoi",
     "TicTacToe": "tic-tac-toe against a choice of opponents",
     "Pinball": "Konidaris and Barto's ball among polygons",
     "FourRoomsOptions": "four rooms with 8 hallway options",
+    "OfficeOptions": "the office with an option to each of 7 places",
     "TicTacToeOptions": "tic-tac-toe with 16 options",
     "TaxiOptions": "Taxi with an option to each landmark",
 }

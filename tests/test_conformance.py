@@ -1,8 +1,10 @@
 """What Gymnasium and SB3 expect, for every id."""
 
 import copy
+import multiprocessing
 import pickle
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +12,8 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from worlds import IDS, make, run_python
+
+from gym_options.displays import env_html
 
 every_id = pytest.mark.parametrize("name", IDS)
 
@@ -21,6 +25,10 @@ def trace(env, seed=None, steps=30):
         if any(results[-1][2:4]):
             results.append(env.reset())
     return tuple(results)
+
+
+def trace_of_id(name):
+    return trace(gym.make(name), seed=0)
 
 
 @every_id
@@ -65,8 +73,21 @@ def test_vector_envs(name, mode):
         assert envs.step(envs.action_space.sample())[0] in envs.observation_space
 
 
+@pytest.fixture(scope="module")
+def spawned_worker():
+    """One process serves every id, since starting it takes far longer than any episode."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        yield pool
+
+
 @every_id
-def test_a_spawned_worker_repeats_the_episode(name):
+def test_a_spawned_worker_repeats_the_episode(name, spawned_worker):
+    theirs = spawned_worker.submit(trace_of_id, f"gym_options:{name}").result()
+    assert data_equivalence(theirs, trace_of_id(name), exact=True)
+
+
+def test_a_spawned_vector_env_finds_an_id_with_options():
+    name = "gym_options/OfficeOptions-v0"
     settings = {"vectorization_mode": "async", "vector_kwargs": {"context": "spawn"}}
     results = []
     for envs in (gym.make_vec(f"gym_options:{name}", 1, **settings), gym.make_vec(name, 1, "sync")):
@@ -74,6 +95,18 @@ def test_a_spawned_worker_repeats_the_episode(name):
         results.append(tuple(envs.step([i % envs.single_action_space.n]) for i in range(20)))
         envs.close()
     assert data_equivalence(*results, exact=True)
+
+
+@every_id
+def test_a_notebook_shows_the_world_without_disturbing_it(name):
+    env = gym.make(name)
+    before_reset = env_html(env)
+    assert before_reset.startswith('<img src="data:image/png') and "γ" in before_reset
+    env.reset(seed=0)
+    assert env_html(env).startswith("<img")
+    twin = gym.make(name)
+    twin.reset(seed=0)
+    assert data_equivalence(trace(env), trace(twin), exact=True)
 
 
 @every_id

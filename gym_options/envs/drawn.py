@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from gym_options.displays import DisplayedEnv, SummaryTable, html_picture
 from gym_options.interfaces.worlds import World
 from gym_options.options import BaseOption
 from gym_options.rendering.scenes import Moment, Painter, State
@@ -16,7 +17,7 @@ from gym_options.rendering.view import View
 PICTURE_MODES = ["human", "rgb_array", "rgb_array_list", "ansi"]
 
 
-class DrawnWorld(World):
+class DrawnWorld(World, DisplayedEnv):
     """A world that renders what its `view` holds.
 
     A subclass gives the text and the painter. While it has a render mode, it tells the view of each
@@ -30,11 +31,15 @@ class DrawnWorld(World):
         """The state, or `ResetNeeded` before the first reset."""
 
     @abstractmethod
+    def _usual_start(self) -> State:
+        """A state in which an episode can begin, chosen without any random draw."""
+
+    @abstractmethod
     def _text(self, moment: Moment) -> str:
         """The picture of the "ansi" mode."""
 
     def _make_painter(self) -> Painter:
-        raise ValueError(f"{type(self).__name__} has no pictures, only render_mode='ansi'")
+        raise ValueError(f"{type(self).__name__} has no pictures: give it draw=")
 
     def show_option(self, option: BaseOption | None) -> None:
         """Name the option that the next steps belong to. None stands for a primitive."""
@@ -83,6 +88,23 @@ class DrawnWorld(World):
         """Close the window, if there is one."""
         self.view.close()
 
+    def _repr_html_(self) -> str:
+        from gym_options.rendering.canvas import BAR_HEIGHT
+
+        try:
+            state = self._current_state()
+        except gym.error.ResetNeeded:
+            state = self._usual_start()
+        # The bar is cut off, since steps and rewards are counted only in a render mode.
+        frame = self.painter.draw(Moment(state, 0, 0.0, "", None, [state]))[BAR_HEIGHT:]
+        row = self.observation_space, ", ".join(map(str, self.action_names)), self.gamma
+        table = SummaryTable(self._title, ("observations", "actions", "γ"), [row])
+        return html_picture(frame, self._title) + table._repr_html_()
+
+    @property
+    def _title(self) -> str:
+        return self.spec.name if self.spec else type(self).__name__
+
     def _frame(self) -> np.ndarray:
         return self.painter.draw(self.view.moment(self._current_state()))
 
@@ -90,5 +112,4 @@ class DrawnWorld(World):
         if self.render_mode == "rgb_array_list":
             self.view.frames.append(self._frame())
         elif self.render_mode == "human":
-            title = self.spec.name if self.spec else type(self).__name__
-            self.view.show(title, self._frame, self.metadata["render_fps"])
+            self.view.show(self._title, self._frame, self.metadata["render_fps"])

@@ -10,14 +10,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_options.envs.drawn import DrawnWorld
+from gym_options.envs.drawing import Draw, drawing_of, painter_of
+from gym_options.envs.drawn import PICTURE_MODES, DrawnWorld
 from gym_options.interfaces.description import Description
 from gym_options.interfaces.masks import MaskRule, MaskTable
 from gym_options.interfaces.places import Place, states_in
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.toy_text import Table
-from gym_options.rendering.scenes import Moment
+from gym_options.rendering.scenes import Moment, Painter
 from gym_options.rendering.view import View
 from gym_options.validation import as_index, as_probability, check_choice
 
@@ -36,23 +37,45 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
     the info holds `action_mask` and `illegal_move`. As in Gymnasium's toy-text envs, `s` is the
     current state and `P` the model.
 
+    With `draw`, the world has every render mode, and `watch` and `record` work on it. The function
+    gets a state's label, or its number if the model has no labels. It gives one of two things, of
+    the same size for every state:
+
+    - An array of shape (height, width, 3) with integers from 0 to 255, of at most 4096 pixels to a
+      side. A small array is enlarged, so one pixel can stand for a cell. Text then shows the label.
+    - Rows of symbols, of at most 256 to a side. `A` is the agent, or `^ > v <` if it has a heading.
+      The capitals and signs of maps keep their meaning: `# X W @` are walls, `. - F` and a space
+      are floor, `S` is a start, `G` a goal, and `H L` are holes. `+` is a cell that pays and `~` a
+      cell that costs. Any other character is drawn as itself. Rows such as `+--+- -+` and columns
+      of `|` and `+` are thin walls, with gaps at their spaces.
+
     Args:
         mdp: the model.
         gamma: the discount that wrappers, planners and learners take by default.
-        render_mode: None or "ansi".
+        render_mode: None or "ansi". With `draw`, also "human", "rgb_array" or "rgb_array_list".
+        draw: a function that gives the picture of a state.
+        landmarks: ``{name: states}``, for `landmark_options` to go to. Give the states as a label,
+            an observation, a set of those, or a predicate of the observation. A landmark's name
+            then serves as a subgoal too.
 
     Raises:
-        ValueError: if `mdp` is no `FiniteMDP`, or γ is outside [0, 1].
+        ValueError: if `mdp` is no `FiniteMDP`, γ is outside [0, 1], a landmark is no state, or
+            `draw` gives no picture of the start.
 
     Example:
         >>> from gym_options import FiniteMDP, FiniteMDPEnv
-        >>> env = FiniteMDPEnv(FiniteMDP.from_rules("A", {"A": {"go": [(1, "B", 5)]}}.get))
+        >>> mdp = FiniteMDP.from_rules(0, lambda x: {"go": [(1, x + 1, 5)]}, terminal=3)
+        >>> env = FiniteMDPEnv(mdp, render_mode="ansi", draw=lambda x: "...A..."[3 - x : 7 - x])
         >>> _ = env.reset()
         >>> env.step(0)
-        (1, 5.0, True, False, {})
+        (1, 5.0, False, False, {})
+        >>> print(env.render().strip())
+        .A..
+        step 1 | return 5 | go
     """
 
     metadata: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 8}  # noqa: RUF012
+    _draw_state: Draw | None = None
 
     def __init__(
         self,
@@ -60,14 +83,22 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         gamma: float = 0.99,
         render_mode: str | None = None,
         *,
+        draw: Draw | None = None,
         landmarks: Landmarks | None = None,
     ) -> None:
         if not isinstance(mdp, FiniteMDP):
             raise ValueError(f"mdp must be a FiniteMDP, not {type(mdp).__name__}")
-        check_choice("render_mode", render_mode, (None, *self.metadata["render_modes"]))
+        self.metadata = dict(self.metadata)
+        if draw is not None:
+            if not callable(draw):
+                raise ValueError(f"draw must be a function of a state's label, not {draw!r}")
+            self.metadata["render_modes"] = list(PICTURE_MODES)
+        modes = self.metadata["render_modes"]
+        if render_mode in PICTURE_MODES and render_mode not in modes:
+            raise ValueError(f"render_mode={render_mode!r} needs draw=, to draw each state with")
+        check_choice("render_mode", render_mode, (None, *modes))
         self.gamma = as_probability("gamma", gamma)
         self.render_mode = render_mode
-        self.metadata = dict(self.metadata)
         self.observation_space = mdp.observations.space()
         self.action_space = gym.spaces.Discrete(mdp.n_actions)
         self.nS = mdp.n_states
@@ -78,6 +109,9 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         self._draws: list[float] = []
         self._use(mdp)
         self.landmarks = self._read_landmarks(landmarks)
+        if draw is not None:
+            self._draw_state = draw
+            drawing_of(draw, self._label(self._usual_start()))  # A bad function fails at once.
 
     def _read_landmarks(self, landmarks: Landmarks | None) -> dict[str, np.ndarray]:
         if not isinstance(landmarks, (Mapping, type(None))):
@@ -149,7 +183,7 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         return self._masks[self._current_state()].copy()
 
     def label_of(self, state: int) -> Hashable:
-        return self._mdp.labels[state] if self._mdp.labels else state
+        return self._label(state)
 
     def states_labelled(self, label: object) -> np.ndarray | None:
         try:
@@ -262,8 +296,29 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
             raise gym.error.ResetNeeded("call reset() first")
         return self.s
 
+    def _usual_start(self) -> int:
+        return int(self._mdp.initial.argmax())
+
+    def _label(self, state: int) -> Hashable:
+        """The model's own label, of which `label_of` may show only a part."""
+        return self._mdp.labels[state] if self._mdp.labels else int(state)
+
+    def _make_painter(self) -> Painter:
+        if self._draw_state is None:
+            return super()._make_painter()
+        return painter_of(self._draw_state, self._label, self._usual_start())
+
     def _text(self, moment: Moment) -> str:
-        return self._mdp.describe(moment.state)
+        drawing = (
+            None
+            if self._draw_state is None
+            else drawing_of(self._draw_state, self._label(moment.state))
+        )
+        return "\n".join(drawing) if isinstance(drawing, list) else self._mdp.describe(moment.state)
+
+    def _repr_html_(self) -> str:
+        has_pictures = "rgb_array" in self.metadata["render_modes"]
+        return super()._repr_html_() if has_pictures else self._mdp._repr_html_()
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_tables": (), "_starts": (), "_masks": None, "_available": None}

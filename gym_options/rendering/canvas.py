@@ -27,6 +27,12 @@ def blank_frame(width: int, height: int) -> np.ndarray:
     return np.full(shape, INK, np.uint8)
 
 
+def enlarged(picture: np.ndarray) -> np.ndarray:
+    """A small picture, repeated by the largest whole factor that fits the narrowest frame."""
+    factor = MIN_WIDTH // max(picture.shape[:2])
+    return picture.repeat(factor, 0).repeat(factor, 1) if factor > 1 else picture
+
+
 def surface_over(frame: np.ndarray) -> pygame.Surface:
     """A surface that draws straight into the array."""
     return pygame.image.frombuffer(frame.data, (frame.shape[1], frame.shape[0]), "RGB")
@@ -39,7 +45,8 @@ def text(words: str, size: int, colour: Colour) -> pygame.Surface:
     # Fonts are not kept: any other env may call pygame.quit(), which invalidates them.
     pygame.font.init()
     font = pygame.font.Font(home / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf", size)
-    return font.render(" ".join(words.replace("\0", " ").split()), True, colour)
+    printable = "".join(x if x.isprintable() else " " for x in words)  # pygame refuses the others.
+    return font.render(" ".join(printable.split()), True, colour)
 
 
 def sprite(
@@ -94,7 +101,7 @@ def draw_bar(surface: pygame.Surface, moment: Moment) -> None:
 
 
 class CaptionPainter:
-    """Puts the bar above the frames that another env draws."""
+    """Puts the bar above pictures that are drawn elsewhere."""
 
     def __init__(self, picture_of: Callable[[Moment], np.ndarray]) -> None:
         self._picture_of = picture_of

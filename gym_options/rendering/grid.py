@@ -46,6 +46,20 @@ def cell_size(rows: float, columns: float) -> float:
     return min(usual, int(largest)) if largest >= 1 else largest
 
 
+def draw_trail(surface: pygame.Surface, path: list[tuple[float, float]], cell: float) -> None:
+    if len(path) > 1:
+        width = max(2, int(cell / 10))
+        pygame.draw.lines(surface, scenes.SKY, False, path, width)
+        for point in path:
+            pygame.draw.circle(surface, scenes.SKY, point, width)
+
+
+def draw_badge(surface: pygame.Surface, label: str, centre: tuple[float, float], cell: int) -> None:
+    size = max(cell, _MIN_BADGE)
+    stamp(surface, ring(size, scenes.ORANGE, 0.4, 0), centre)
+    stamp(surface, text(label, size // 2, scenes.INK), centre)
+
+
 class GridPainter:
     """Draws each frame over a cached backdrop: all that stays the same while one option runs."""
 
@@ -70,18 +84,11 @@ class GridPainter:
         scene = self._scene
         if scene.things:
             self._draw_things(surface, scene.stages[moment.state])
-        if moment.activity and len(moment.trail) > 1:
+        if moment.activity:
             cells = scene.cells_of(np.array(moment.trail[-_MAX_TRAIL:]))
-            path = [self._centre(row, column) for row, column in cells.tolist()]
-            width = max(2, int(self._cell / 10))
-            pygame.draw.lines(surface, scenes.SKY, False, path, width)
-            for point in path:
-                pygame.draw.circle(surface, scenes.SKY, point, width)
+            draw_trail(surface, [self._centre(*cell) for cell in cells.tolist()], self._cell)
         for state, label in moment.badges:
-            centre = self._centre_of(state)
-            size = max(self._mark, _MIN_BADGE)
-            stamp(surface, ring(size, scenes.ORANGE, 0.4, 0), centre)
-            stamp(surface, text(label, size // 2, scenes.INK), centre)
+            draw_badge(surface, label, self._centre_of(state), self._mark)
         agent = self._agents[scene.poses[moment.state] % scene.n_headings]
         stamp(surface, agent, self._centre_of(moment.state))
         draw_bar(surface, moment)
@@ -166,7 +173,7 @@ class GridPainter:
                     label = text(chr(ord("A") + number % 26) + prime, size // 2, scenes.PINK)
                     put(label, np.array([cell]))
         if activity:
-            put(ring(size, scenes.ORANGE, 0.42, 0.11), self._cells_of(activity.subgoal))
+            put(sprites.target(size), self._cells_of(activity.subgoal))
 
     def _draw_things(self, surface: pygame.Surface, stage: int) -> None:
         """Those on the map, and in a row below it those that the agent holds."""

@@ -37,6 +37,11 @@ def start(size: int) -> pygame.Surface:
     return ring(size, scenes.MUTED, 0.2, 0.05)
 
 
+def target(size: int) -> pygame.Surface:
+    """The mark on an option's subgoal."""
+    return ring(size, scenes.ORANGE, 0.42, 0.11)
+
+
 def thing_sprite(thing: Thing, size: int) -> pygame.Surface:
     """A key, a closed door or an item."""
     if thing.kind == "key":

@@ -132,6 +132,9 @@ class Pinball(DrawnWorld):
     def _current_state(self) -> list[float]:
         return self.state.tolist()
 
+    def _usual_start(self) -> list[float]:
+        return [*self.board.starts[0].tolist(), 0.0, 0.0]
+
     def _make_painter(self) -> Painter:
         from gym_options.rendering.pinball import PinballPainter
 
