@@ -188,3 +188,11 @@ def test_at_gamma_one_learned_policies_still_arrive():
     assert evaluate(env, smdp_q_learning(env, steps=100_000, alpha=0.5, seed=0))[0] == 1
     options = subgoal_learning(env, [3], steps=500_000, alpha=0.5, seed=0).options
     assert option_models(OptionWrapper(env, options))[4].duration.max() == 3
+
+
+@pytest.mark.parametrize("learner", Q_LEARNERS)
+@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "TaxiOptions", "Gridworld687"])
+def test_the_defaults_converge(learner, name):
+    gamma = 0.99 if name == "FrozenLake8x8-v1" else None
+    plan, run = solve(name, gamma=gamma), learner(name, steps=2e6, seed=0, gamma=gamma)
+    assert plan.task.mdp.initial @ evaluate(name, run, gamma=gamma) > 0.99 * plan.start_value

@@ -17,9 +17,18 @@ NONE = -1
 #: All that changes as a learner acts. It is one record, so that compiled code can write to it.
 ACTOR = np.dtype(
     [
-        # Settings.
+        # The step size and the exploration rate, and the lines that they follow over the budget.
         ("alpha", float),
         ("epsilon", float),
+        ("first_alpha", float),
+        ("alpha_change", float),
+        ("first_epsilon", float),
+        ("epsilon_change", float),
+        # Where the budget begins, and how much of it a step and an episode spend.
+        ("first_step", np.int64),
+        ("share_of_a_step", float),
+        ("share_of_an_episode", float),
+        # Settings.
         ("max_option_steps", np.int64),
         ("interrupts", bool),
         # Where the learner stands, and the move that it makes from there.

@@ -17,11 +17,12 @@ from gym_options.learning.critic_rule import (
 from gym_options.learning.experience import Experience, Needs
 from gym_options.learning.model_rule import IntraOptionModel, Layout, ModelRun, SmdpModel
 from gym_options.learning.runs import Run, ValueRun, extended
+from gym_options.learning.schedules import Schedule
 from gym_options.learning.stepping import EnvExperience
 from gym_options.learning.subgoal_rule import SubgoalRule, SubgoalRun, name_for, roles_for
-from gym_options.learning.training import Schedule, Settings, Training
+from gym_options.learning.training import Settings, Training
 from gym_options.learning.user_rule import RuleRun, UserFunction
-from gym_options.learning.value_rules import IntraOptionQ, Ongoing, SmdpQ, SmdpSarsa
+from gym_options.learning.value_rules import IntraOptionQ, SmdpQ, SmdpSarsa, SmdpValues, StepValues
 from gym_options.options import BaseOption
 from gym_options.tasks import as_env, option_wrapper_of, without_options
 from gym_options.validation import as_count, as_number, as_probability
@@ -34,8 +35,8 @@ def smdp_q_learning(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
-    epsilon: Schedule = 0.1,
+    alpha: Schedule | None = None,
+    epsilon: Schedule = (0.3, 0.0),
     resume: Run | None = None,
     progress: bool = True,
     interrupt: bool = False,
@@ -54,7 +55,8 @@ def smdp_q_learning(
         gamma: by default the env's own.
         alpha, epsilon: the step size and the chance of a random choice. Each is a number, a pair
             that goes linearly from start to end over the budget, or a function of the primitive
-            steps so far.
+            steps so far. By default each value has a step size of its own, which starts at 1 and
+            shrinks as its errors change sign, down to a floor that falls from 0.02 to 0.
         resume: an earlier run of this learner to go on from, in a new episode.
         progress: whether to show a bar once a second has passed.
         interrupt: whether a running option stops wherever another choice has a higher value.
@@ -79,8 +81,8 @@ def smdp_q_learning(
     settings = Settings(steps, episodes, seed, gamma, alpha, epsilon, resume, progress)
     needs = Needs.STEPS if interrupt else Needs.STEPS_IF_POSSIBLE
     training = Training("smdp_q_learning", env, needs, settings)
-    values, ongoing = _smdp_values(training.experience, initial_q)
-    return training.run(SmdpQ(values, ongoing), interrupt_by=values if interrupt else None)
+    learned = _smdp_values(training.experience, initial_q, alpha)
+    return training.run(SmdpQ(learned), interrupt_by=learned.values if interrupt else None)
 
 
 def smdp_sarsa(
@@ -90,8 +92,8 @@ def smdp_sarsa(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
-    epsilon: Schedule = 0.1,
+    alpha: Schedule | None = None,
+    epsilon: Schedule = (0.3, 0.0),
     resume: Run | None = None,
     progress: bool = True,
     trace_decay: float = 0.0,
@@ -123,15 +125,15 @@ def smdp_sarsa(
     settings = Settings(steps, episodes, seed, gamma, alpha, epsilon, resume, progress)
     needs = Needs.STEPS if interrupt else Needs.STEPS_IF_POSSIBLE
     training = Training("smdp_sarsa", env, needs, settings)
-    values, ongoing = _smdp_values(training.experience, initial_q)
-    rule = SmdpSarsa.fresh(values, ongoing, as_probability("trace_decay", trace_decay))
-    return training.run(rule, interrupt_by=values if interrupt else None)
+    learned = _smdp_values(training.experience, initial_q, alpha)
+    rule = SmdpSarsa.fresh(learned, as_probability("trace_decay", trace_decay))
+    return training.run(rule, interrupt_by=learned.values if interrupt else None)
 
 
-def _smdp_values(experience: Experience, initial_q: float) -> tuple[np.ndarray, Ongoing]:
+def _smdp_values(experience: Experience, initial_q: float, alpha: Schedule | None) -> SmdpValues:
+    has_options = bool(experience.actions.options)
     initial_q = as_number("initial_q", initial_q)
-    values = np.full(len(experience.tables.state), initial_q)
-    return values, Ongoing.fresh(experience.tables, bool(experience.actions.options), initial_q)
+    return SmdpValues.fresh(experience.tables, has_options, initial_q, adapts=alpha is None)
 
 
 def intra_option_q_learning(
@@ -141,8 +143,8 @@ def intra_option_q_learning(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
-    epsilon: Schedule = 0.1,
+    alpha: Schedule | None = None,
+    epsilon: Schedule = (0.3, 0.0),
     resume: Run | None = None,
     progress: bool = True,
     interrupt: bool = False,
@@ -176,9 +178,8 @@ def intra_option_q_learning(
     training = Training("intra_option_q_learning", env, Needs.STEPS, settings)
     tables = training.experience.tables
     initial_q = as_number("initial_q", initial_q)
-    values = np.full(len(tables.state), initial_q)
-    rule = IntraOptionQ(values, move_values=np.full(len(tables.primitive), initial_q))
-    return training.run(rule, interrupt_by=values if interrupt else None)
+    learned = StepValues.fresh(len(tables.state), len(tables.primitive), initial_q, alpha is None)
+    return training.run(IntraOptionQ(learned), interrupt_by=learned.values if interrupt else None)
 
 
 def learn_with_rule(
@@ -189,8 +190,8 @@ def learn_with_rule(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
-    epsilon: Schedule = 0.1,
+    alpha: Schedule = (0.3, 0.0),
+    epsilon: Schedule = (0.3, 0.0),
     resume: Run | None = None,
     progress: bool = True,
     initial_q: float = 0.0,
@@ -237,7 +238,7 @@ def smdp_model_learning(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
+    alpha: Schedule = (0.3, 0.0),
     epsilon: Schedule = 1.0,
     resume: Run | None = None,
     progress: bool = True,
@@ -275,7 +276,7 @@ def intra_option_model_learning(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
+    alpha: Schedule = (0.3, 0.0),
     epsilon: Schedule = 1.0,
     resume: Run | None = None,
     progress: bool = True,
@@ -319,7 +320,7 @@ def subgoal_learning(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
+    alpha: Schedule = (0.3, 0.0),
     epsilon: Schedule = 1.0,
     resume: Run | None = None,
     progress: bool = True,

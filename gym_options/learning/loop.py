@@ -11,6 +11,7 @@ from numba.extending import overload
 from gym_options.compiling import INLINE_SETTINGS, Index, inline, linked_kernel, uncached
 from gym_options.learning.acting import NONE, Actor, Step, best_value
 from gym_options.learning.rule import Rule
+from gym_options.learning.schedules import follow_schedules
 from gym_options.mdp.draws import Dynamics, draw_start, draw_step
 from gym_options.options.compiled_steps import draw_move, draw_stop, node_at
 from gym_options.options.tables import OptionTables
@@ -79,6 +80,7 @@ def _begin_episode(actor: Actor, state: int) -> None:
 def _act(rule: Rule, tables: OptionTables, actor: Actor, streams: np.ndarray) -> Index:
     """The position of the next primitive, after a decision if no option is running."""
     if actor.node == NONE:
+        follow_schedules(actor)
         actor.node = _choose(rule, tables, actor, streams)
         if actor.node == NONE:
             return NO_CHOICE

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import gymnasium as gym
@@ -19,17 +18,16 @@ from gym_options.learning.experience import Needs
 from gym_options.learning.loop import CACHED_KERNELS, Kernels, Learner
 from gym_options.learning.rule import Result, Rule, check_same
 from gym_options.learning.runs import Run, first_action_of
+from gym_options.learning.schedules import Schedule, line_of
+from gym_options.learning.step_sizes import FLOOR
 from gym_options.learning.stepping import experience_of
 from gym_options.mdp.draws import random_streams
 from gym_options.tasks import as_env
 from gym_options.tasks.identity import origin_of
 from gym_options.tasks.reading import UNLIMITED
-from gym_options.validation import NoModelError, as_count, as_probability
+from gym_options.validation import NoModelError, as_count
 
-#: A number, a pair that goes linearly over the budget, or a function of the steps so far.
-Schedule = float | tuple[float, float] | Callable[[int], float]
-
-# A schedule is read about this often in a run, but no more than once in so many steps.
+# A schedule that is a function is read about this often in a run, but no more than once in so many steps.
 _SCHEDULE_POINTS = 1000
 _SHORTEST_STRETCH = 100
 _LOGGED_AT_ONCE = 16_384
@@ -47,7 +45,8 @@ class Settings:
     episodes: int | None
     seed: int | None
     gamma: float | None
-    alpha: Schedule
+    #: None is the floor under a rule's `StepSizes`.
+    alpha: Schedule | None
     epsilon: Schedule
     resume: Run | None
     progress: bool
@@ -75,7 +74,7 @@ class Training:
 
     @property
     def first_epsilon(self) -> float:
-        return _scheduled("epsilon", self._settings.epsilon, self._first_step, 0.0)
+        return line_of("epsilon", self._settings.epsilon, self._first_step)[0]
 
     def run(
         self,
@@ -108,7 +107,9 @@ class Training:
         record = np.zeros(1, ACTOR)
         actor = record[0]
         actor["state"] = NONE
-        actor["steps"] = self._first_step
+        actor["steps"] = actor["first_step"] = self._first_step
+        actor["share_of_a_step"] = 1 / max(self._steps, 1)
+        actor["share_of_an_episode"] = 1 / max(self._episodes, 1)
         actor["max_option_steps"] = experience.actions.max_steps
         actor["interrupts"] = interrupts
         streams = random_streams(None if self._seed is None else [self._seed, self._first_step], 1)
@@ -134,9 +135,7 @@ class Training:
             while actor["steps"] < last_step and actor["episodes"] < self._episodes:
                 check_cancellation()
                 step, episode = int(actor["steps"]), int(actor["episodes"])
-                done = max((step - self._first_step) / self._steps, episode / self._episodes)
-                actor["alpha"] = _scheduled("alpha", settings.alpha, step, done)
-                actor["epsilon"] = _scheduled("epsilon", settings.epsilon, step, done)
+                self._read_schedules(actor)
                 until_step = min(last_step, step + stretch)
                 until_episode = min(self._episodes, episode + _LOGGED_AT_ONCE)
                 if not self.experience.run(kernels, learner, until_step, until_episode):
@@ -151,10 +150,16 @@ class Training:
                 if bar is not None:
                     self._show_progress(bar, actor)
 
+    def _read_schedules(self, actor: Actor) -> None:
+        settings, step = self._settings, int(actor["steps"])
+        alpha = FLOOR if settings.alpha is None else settings.alpha
+        actor["first_alpha"], actor["alpha_change"] = line_of("alpha", alpha, step)
+        actor["first_epsilon"], actor["epsilon_change"] = line_of("epsilon", settings.epsilon, step)
+
     def _stretch(self) -> int:
-        """How many steps are taken with one α and one ε."""
+        """How many steps are taken between two readings of the schedules."""
         settings, longest = self._settings, self.experience.steps_at_once
-        if np.isscalar(settings.alpha) and np.isscalar(settings.epsilon):
+        if not (callable(settings.alpha) or callable(settings.epsilon)):
             return longest
         if settings.steps is None:
             return _SHORTEST_STRETCH
@@ -246,12 +251,3 @@ class Training:
 
 def _budget(name: str, given: int | None) -> int:
     return UNLIMITED if given is None else as_count(name, given, minimum=0)
-
-
-def _scheduled(name: str, schedule: Schedule, step: int, done: float) -> float:
-    if callable(schedule):
-        return as_probability(f"{name}({step})", schedule(step))
-    if isinstance(schedule, (tuple, list)) and len(schedule) == 2:
-        start, end = (as_probability(name, value) for value in schedule)
-        return start + done * (end - start)
-    return as_probability(name, schedule)
