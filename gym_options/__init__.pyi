@@ -1,5 +1,7 @@
 from .envs.finite_env import FiniteMDPEnv as FiniteMDPEnv
 from .envs.grid.world import GridWorld as GridWorld
+from .envs.hanoi import Hanoi as Hanoi
+from .envs.office import Office as Office
 from .envs.pinball.env import Pinball as Pinball
 from .envs.tic_tac_toe.env import TicTacToe as TicTacToe
 from .learning.critic_rule import OptionCriticRun as OptionCriticRun
@@ -19,6 +21,8 @@ from .learning.learners import subgoal_learning as subgoal_learning
 from .learning.model_rule import ModelRun as ModelRun
 from .learning.runs import Run as Run
 from .learning.runs import ValueRun as ValueRun
+from .learning.self_play import SelfPlayRun as SelfPlayRun
+from .learning.self_play import self_play as self_play
 from .learning.subgoal_rule import SubgoalRun as SubgoalRun
 from .learning.user_rule import Decision as Decision
 from .learning.user_rule import RuleRun as RuleRun
