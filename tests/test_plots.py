@@ -116,7 +116,7 @@ def test_a_diagram_marks_any_policy():
     policy = {"$high$": "wait", "low": {"retire": 0.25, "recharge": 0.75}}
     assert chosen(plot_mdp(env, policy)) == {"wait, +1", "retire (25%), +2", "recharge (75%)"}
     ax = plot_mdp(OptionWrapper(corridor(2), [macro([1], name="dash")]), [4, 4])
-    assert chosen(ax) == {"right, +1"} and {"dash", "up, down, left"} <= set(texts(ax))
+    assert chosen(ax) == {"right, +1"} and {"dash", "other actions"} <= set(texts(ax))
 
 
 def test_a_long_chain_is_bent_and_its_arrows_point_along_it():

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gym_options.envs.tic_tac_toe.env import TicTacToe
 from gym_options.envs.tic_tac_toe.rules import positions, winner
 from gym_options.interfaces.places import states_in
-from gym_options.plots.choices import Solution, best_actions
+from gym_options.plots.solutions import Solution, best_actions
 from gym_options.plots.style import (
     BLUE,
     INK,

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from gym_options.planning.policies import PolicyLike
-from gym_options.plots.choices import Choices, Solution, choices_of, values_of
 from gym_options.plots.diagram import Box, Diagram, spread_out
-from gym_options.plots.sketch import Sketch, half_size, wrapped
+from gym_options.plots.sketch import Sketch, half_size
+from gym_options.plots.solutions import Choices, Solution, choices_of, values_of
 from gym_options.plots.style import (
     BLUE,
     GREEN,
@@ -27,6 +27,7 @@ from gym_options.plots.style import (
     WALL,
     closing_figures_on_error,
     number_text,
+    wrapped,
 )
 from gym_options.plots.transitions import Fork, forks_of
 from gym_options.tasks import Task, read_task
@@ -37,6 +38,8 @@ MAX_ARROWS = 2000
 _MAX_LABELLED = 64
 # If more states than this can start an episode, marks on them tell the reader nothing.
 _MAX_MARKED_STARTS = 3
+# If more actions than this share one box of a state, the box does not list them.
+_MAX_LISTED_ACTIONS = 2
 # The rest are in points: sizes of type, and the room that an arrow needs between two states.
 _STATE_TYPE = 10.5
 _LABEL_TYPE = 9.0
@@ -267,14 +270,19 @@ class _StateDiagram:
         return (WALL if self._choices is None else MUTED), _THIN
 
     def _fork_text(self, fork: Fork) -> str:
-        names = [str(self._task.mdp.action_names[action]) for action in fork.actions]
-        text = wrapped(", ".join(names), 16)
+        text = self._fork_name(fork)
         if 0 < fork.weight < 1:
             text += f" ({fork.weight:.0%})"
         reward = _shared_reward(fork)
         if reward is not None and reward != self._usual_reward:
             text += f", {number_text(reward, '+')}"
         return text
+
+    def _fork_name(self, fork: Fork) -> str:
+        counts = [len(other.actions) for other in self._forks if other.state == fork.state]
+        if [count for count in counts if count > _MAX_LISTED_ACTIONS] == [len(fork.actions)]:
+            return "other actions" if len(counts) > 1 else "any action"
+        return wrapped(", ".join(str(self._task.mdp.action_names[x]) for x in fork.actions), 16)
 
     def _fork_half(self, fork: Fork) -> np.ndarray:
         return half_size(self._fork_text(fork), _LABEL_TYPE) + _PADDING

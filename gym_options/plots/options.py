@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import gymnasium as gym
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from gym_options.envs.grid.world import GridWorld
-from gym_options.interfaces.stack import known_observations
+from gym_options.interfaces.labelled_options import in_numbers
+from gym_options.interfaces.stack import action_names_of, wrappers_of
 from gym_options.mdp.observations import Observations
 from gym_options.options import BaseOption, Option
 from gym_options.options.env_actions import EnvActions
 from gym_options.options.parts import is_indexable, states_where
-from gym_options.plots.grid import GridPlot, grid_of
-from gym_options.plots.style import (
-    BLUE,
-    INK,
-    PAPER,
-    RED,
-    ManyAxes,
-    axes_for,
-    literal,
-)
+from gym_options.plots.grid import GridPlot
+from gym_options.plots.maps import GridMap, Holding, map_of
+from gym_options.plots.panels import ALONE, MANY, ManyAxes, add_legend, panels_for, set_title
+from gym_options.plots.scenery import draw_obstacles_and_things
+from gym_options.plots.solutions import first_moves
+from gym_options.plots.style import BLUE, INK, PAPER, RED, closing_figures_on_error, legend_mark
 from gym_options.tasks import as_env, option_wrapper_of, without_options
 from gym_options.validation import NoModelError
 
@@ -41,22 +34,32 @@ _GOES_ON_COLOUR = "#d3e8f5"
 _STOPS, _GOES_ON, _STARTS = range(3)
 
 
-def plot_option(env: gym.Env | str, option: BaseOption, *, ax: Axes | None = None) -> Axes:
-    """Draw where an option can start on a gridworld, what it does there and where it stops.
+@closing_figures_on_error()
+def plot_option(
+    env: gym.Env | str,
+    option: BaseOption,
+    *,
+    holding: Holding | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw an option on a grid: its initiation set, its policy and where it stops.
 
-    Arrows are its moves, longer where likelier. An `Option` stops in the blank cells. Any other
-    kind, such as a macro, stops by what it remembers, so only its starts and first moves are shown.
+    The option can start in the yellow cells. Arrows are its moves, and likelier moves are longer.
+    An `Option` stops in the blank cells. Any other kind, such as a macro, stops by what it
+    remembers, so only its initiation set and its first moves are shown.
 
     Args:
-        env: a gridworld, with or without options, or its id.
+        env: an env that `plot_values` takes, with or without options, or its id.
         option: any kind of option.
+        holding: in a world with keys, items or stages, which holding to draw, as in `plot_values`.
+            By default the first in which the option can start.
         ax: where to draw. By default a new figure is made.
 
     Returns:
         The axes that were drawn on.
 
     Raises:
-        ValueError: if the env is no gridworld, or the option reads info.
+        ValueError: if the env has no grid, or the option reads info.
 
     Example:
         >>> import gymnasium as gym
@@ -65,22 +68,24 @@ def plot_option(env: gym.Env | str, option: BaseOption, *, ax: Axes | None = Non
         >>> plot_option(env, env.options[0]).get_title()
         'room 1 to (3, 6)'
     """
-    plot = GridPlot(_world_of(env), ax)
-    handles = _draw(plot, option)
-    plot.ax.legend(
-        handles=handles, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False
-    )
-    return plot.ax
+    return plot_options(env, [option], holding=holding, axes=None if ax is None else [ax])[0]
 
 
+@closing_figures_on_error()
 def plot_options(
-    env: gym.Env | str, options: Iterable[BaseOption] | None = None, *, axes: ManyAxes | None = None
+    env: gym.Env | str,
+    options: Iterable[BaseOption] | None = None,
+    *,
+    holding: Holding | None = None,
+    axes: ManyAxes | None = None,
 ) -> np.ndarray:
     """Draw a sheet with one `plot_option` for each option.
 
     Args:
-        env: a gridworld, with or without options, or its id.
+        env: an env that `plot_values` takes, with or without options, or its id.
         options: 1 to 100 options. By default those of the env.
+        holding: in a world with keys, items or stages, which holding to draw, as in `plot_values`.
+            By default the first in which the option can start.
         axes: where to draw, with at least one for each option. By default a new figure is made.
 
     Returns:
@@ -98,69 +103,84 @@ def plot_options(
         ['east', 'south']
     """
     env = as_env(env)
-    world = _world_of(env)
+    world = map_of(env)
+    _check_observations(env)
+    inner = without_options(env)
+    options = in_numbers(_listed(env, options), inner)
+    env_actions = EnvActions(env.unwrapped.action_space, action_names_of(inner))
+    stage = None if holding is None else world.stage_holding(holding)
+    size = ALONE if len(options) == 1 else MANY
+    panels = panels_for(world, len(options), size, axes)
+    plots = []
+    for option, ax in zip(options, panels, strict=True):
+        with _refusing_info(option):
+            plots.append(_draw(world, option, stage, env_actions, ax))
+    add_legend(plots)
+    return panels
+
+
+def _listed(env: gym.Env, options: Iterable[BaseOption] | None) -> list[BaseOption]:
     if options is None:
         wrapper = option_wrapper_of(env)
         options = () if wrapper is None else wrapper.options
     options = list(options)
     if not 0 < len(options) <= MAX_SHEET:
         raise ValueError(f"a sheet holds 1 to {MAX_SHEET} options, not {len(options)}")
-    panels = axes_for(len(options), axes)
-    handles: dict[object, Artist] = {}
-    for option, ax in zip(options, panels, strict=True):
-        handles |= {handle.get_label(): handle for handle in _draw(GridPlot(world, ax), option)}
-    figure = panels[0].figure
-    place = "outside lower center" if figure.get_layout_engine() else "lower center"
-    figure.legend(handles=list(handles.values()), loc=place, ncols=5, frameon=False)
-    return panels
+    for option in options:
+        if not isinstance(option, BaseOption):
+            raise ValueError(f"expected an Option, such as env.options[0], not {option!r}")
+    return options
 
 
-def _world_of(env: gym.Env | str) -> GridWorld:
-    env = as_env(env)
-    world = grid_of(env)
-    has_options = option_wrapper_of(env) is not None
-    if has_options and known_observations(without_options(env)) is not world.observations:
+def _check_observations(env: gym.Env) -> None:
+    inner = without_options(env)
+    is_changed = inner.observation_space is not env.unwrapped.observation_space or any(
+        isinstance(wrapper, gym.ObservationWrapper) for wrapper in wrappers_of(inner)
+    )
+    if is_changed and option_wrapper_of(env) is not None:
         raise ValueError(
             "a wrapper changes the observations that the options see, so they cannot be drawn "
             "cell by cell: put that wrapper outside the OptionWrapper"
         )
-    return world
 
 
-def _draw(plot: GridPlot, option: BaseOption) -> list[Artist]:
-    """Draw one option, and give the entries of its legend."""
-    if not isinstance(option, BaseOption):
-        raise ValueError(f"expected an Option, such as env.options[0], not {option!r}")
-    observations = plot.world.observations
-    with _refusing_info(option):
-        can_start = _starts(option, observations)
-        stop = _stops(option, observations)
-        role = np.where(can_start, _STARTS, _STOPS)
-        if stop is not None:
-            role[~can_start & (stop < 1)] = _GOES_ON
-        cell_role = plot.by_cell(role).max(axis=1)
-        cells = plot.marked_cells(cell_role != _STOPS)
-        states = plot.by_cell(np.arange(len(role)))[cells].ravel()
-        states = states[role[states] != _STOPS]
-        plot.fill([PAPER, _GOES_ON_COLOUR, _START_COLOUR], cell_role)
-        _draw_moves(plot, option, states)
-        subgoal = None if option.subgoal is None else states_where(option.subgoal, observations)
-
-    if plot.stride > 1 and can_start.sum() <= _FEW_STARTS:
-        few = plot.cells_of(np.flatnonzero(can_start))
-        plot.scatter(few, 0.7, marker="s", color=_START_COLOUR, edgecolors=INK, zorder=3)
-    handles: list[Artist] = [Patch(color=_START_COLOUR, label="can start")]
-    if (cell_role == _GOES_ON).any():
-        handles.append(Patch(color=_GOES_ON_COLOUR, label="only goes on"))
+def _draw(
+    world: GridMap, option: BaseOption, stage: int | None, env_actions: EnvActions, ax: Axes
+) -> GridPlot:
+    observations = world.mdp.observations
+    can_start = _starts(option, observations)
+    stop = _stops(option, observations)
+    role = np.where(can_start, _STARTS, _STOPS)
     if stop is not None:
-        handles.append(Patch(facecolor=PAPER, edgecolor=INK, linewidth=0.5, label="stops"))
-        may_stop = states[stop[states] > 0]
-        if len(may_stop):
-            handles.append(_draw_chances_of_stopping(plot, may_stop, stop[may_stop]))
-    if subgoal is not None:
-        handles.append(_draw_subgoal(plot, subgoal))
-    plot.ax.set_title(literal(option.name), size="medium")
-    return handles
+        role[~can_start & (stop < 1)] = _GOES_ON
+    if stage is None:
+        stage = world.stages[np.isin(world.stages, world.scene.stages[can_start]).argmax()]
+
+    plot = GridPlot(world, stage, ax)
+    roles = plot.by_cell(role, _STOPS)
+    cells = plot.marked_cells(roles.max(axis=1) != _STOPS)
+    states = plot.states[cells][roles[cells] != _STOPS]
+    _draw_roles(plot, roles.max(axis=1), shows_stops=stop is not None)
+    _draw_moves(plot, option, states, env_actions)
+    if stop is not None:
+        _draw_chances_of_stopping(plot, states, stop[states])
+    if option.subgoal is not None:
+        _draw_subgoal(plot, states_where(option.subgoal, observations))
+    draw_obstacles_and_things(plot)
+    set_title(plot, option.name)
+    return plot
+
+
+def _draw_roles(plot: GridPlot, roles: np.ndarray, shows_stops: bool) -> None:
+    plot.fill([PAPER, _GOES_ON_COLOUR, _START_COLOUR], roles)
+    starts = plot.scene.cells[roles == _STARTS]
+    if plot.stride > 1 and len(starts) <= _FEW_STARTS:
+        plot.scatter(starts, 0.7, marker="s", color=_START_COLOUR, edgecolors=INK, zorder=2)
+    plot.explain(Patch(color=_START_COLOUR, label="can start"))
+    if (roles == _GOES_ON).any():
+        plot.explain(Patch(color=_GOES_ON_COLOUR, label="only goes on"))
+    if shows_stops:
+        plot.explain(Patch(facecolor=PAPER, edgecolor=INK, linewidth=0.5, label="stops"))
 
 
 @contextmanager
@@ -192,26 +212,37 @@ def _stops(option: BaseOption, observations: Observations) -> np.ndarray | None:
     return np.array([float(option.termination(observations.of(state))) for state in states])
 
 
-def _draw_moves(plot: GridPlot, option: BaseOption, states: np.ndarray) -> None:
-    env_actions = EnvActions(plot.world.action_space)
-    # Several moves can take one action, each with another memory.
-    chances: dict[tuple[int, int], float] = defaultdict(float)
-    for state in states.tolist():
-        for chance, move, _ in option.begin(plot.world.observations.of(state)):
-            for share, action in env_actions.chances(move, option.name):
-                chances[state, action] += chance * share
-    arrow_states, actions = np.array(list(chances), int).reshape(-1, 2).T
-    plot.arrows(arrow_states, actions, np.sqrt(list(chances.values())))
+def _draw_moves(
+    plot: GridPlot, option: BaseOption, states: np.ndarray, env_actions: EnvActions
+) -> None:
+    observations = plot.world.mdp.observations
+    moves = [
+        (state, action, chance)
+        for state in states.tolist()
+        for action, chance in first_moves(option, observations.of(state), env_actions).items()
+    ]
+    arrow_states, actions, chances = np.reshape(moves, (-1, 3)).T
+    plot.arrows(arrow_states.astype(int), actions.astype(int), chances)
 
 
-def _draw_chances_of_stopping(plot: GridPlot, states: np.ndarray, chances: np.ndarray) -> Artist:
-    plot.scatter(plot.cells_of(states), 0.85 * np.sqrt(chances), facecolors="none", edgecolors=RED)
-    label = "chance of stopping (area)"
-    return Line2D([], [], linestyle="", marker="o", markerfacecolor="none", color=RED, label=label)
+def _draw_chances_of_stopping(plot: GridPlot, states: np.ndarray, chances: np.ndarray) -> None:
+    may_stop = chances > 0
+    if may_stop.any():
+        cells = plot.scene.cells_of(states[may_stop])
+        plot.scatter(cells, 0.85 * np.sqrt(chances[may_stop]), facecolors="none", edgecolors=RED)
+        plot.explain(legend_mark("chance of stopping (area)", "o", RED, markerfacecolor="none"))
 
 
-def _draw_subgoal(plot: GridPlot, states: np.ndarray) -> Artist:
-    is_subgoal = plot.by_cell(np.isin(np.arange(plot.world.nS), states)).max(axis=1)
-    cells = plot.scene.cells[plot.marked_cells(is_subgoal)]
-    plot.scatter(cells, 0.7, marker="s", facecolors=BLUE, edgecolors="white", linewidths=0.5)
-    return Line2D([], [], linestyle="", marker="s", color=BLUE, label="subgoal")
+def _draw_subgoal(plot: GridPlot, states: np.ndarray) -> None:
+    """The subgoal's cells in any stage, since reaching a key changes the stage."""
+    scene = plot.scene
+    is_subgoal = np.zeros(len(scene.cells), bool)
+    is_subgoal[scene.poses[states] // scene.n_headings] = True
+    cells = scene.cells[plot.marked_cells(is_subgoal)]
+    if scene.things:
+        # A ring leaves the thing in the cell to be seen.
+        plot.scatter(cells, 0.95, facecolors="none", edgecolors=BLUE, linewidths=2, zorder=6)
+        plot.explain(legend_mark("subgoal", "o", BLUE, markerfacecolor="none", markeredgewidth=2))
+    else:
+        plot.scatter(cells, 0.7, marker="s", facecolors=BLUE, edgecolors="white", linewidths=0.5)
+        plot.explain(legend_mark("subgoal", "s", BLUE))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from typing import Any
 
 import numpy as np
@@ -19,16 +18,10 @@ from gym_options.plots.style import POINTS_PER_INCH, axes_or_new, literal, point
 _LINE_HEIGHT = 1.2
 _HEAD_LENGTH = 7.0
 _MARGIN = 10.0
-_MAX_LINES = 3
 # A new figure shrinks a larger diagram to this size, and leaves room for a caption below.
 _MAX_INCHES = np.array([14.0, 11.0])
 _LEAST_INCHES = np.array([5.0, 1.0])
 _CAPTION_INCHES = 0.6
-
-
-def wrapped(text: object, width: int) -> str:
-    """Users' text on at most three lines."""
-    return textwrap.fill(str(text), width, max_lines=_MAX_LINES, placeholder="…")
 
 
 def half_size(text: str, size: float) -> np.ndarray:

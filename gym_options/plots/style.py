@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, ListedColormap, to_hex
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
 
 from gym_options.rendering import scenes
 
-#: Axes for a sheet of plots, in any shape.
-ManyAxes = Sequence[Axes] | np.ndarray
-
 POINTS_PER_INCH = 72
-# Four panels of a sheet fill the width of a page. Titles and the legend need some height too.
-_PANEL_INCHES = 2.8
-_TITLE_INCHES = 0.25
-_LEGEND_INCHES = 0.4
-_LEAST_COLUMNS = 4
+_MAX_LINES = 3
 
 
 def hex_of(colour: scenes.Colour) -> str:
@@ -59,6 +55,11 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def wrapped(text: object, width: int) -> str:
+    """Users' text on at most three lines."""
+    return textwrap.fill(str(text), width, max_lines=_MAX_LINES, placeholder="…")
+
+
 def number_text(value: float, sign: str = "") -> str:
     """A number to three digits or to the nearest whole. With `sign="+"`, gains have a plus."""
     text = f"{value:{sign},.0f}" if 100 <= abs(value) < 1e6 else f"{value + 0.0:{sign}.3g}"
@@ -88,17 +89,6 @@ def points_per_unit(ax: Axes, width: float, height: float) -> float:
     return pixels * POINTS_PER_INCH / ax.figure.dpi
 
 
-def axes_for(count: int, given: ManyAxes | None) -> np.ndarray:
-    """A flat array of so many axes: the user's own, or those of a new sheet."""
-    if given is not None:
-        axes = np.array(given, object).ravel()
-        if len(axes) < count:
-            raise ValueError(f"{count} axes are needed, but {len(axes)} were given")
-        return axes[:count]
-    columns = min(count, max(_LEAST_COLUMNS, math.ceil(math.sqrt(count))))
-    rows = math.ceil(count / columns)
-    size = _PANEL_INCHES * columns, (_PANEL_INCHES + _TITLE_INCHES) * rows + _LEGEND_INCHES
-    axes = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")[1].ravel()
-    for unused in axes[count:]:
-        unused.set_axis_off()
-    return axes[:count]
+def legend_mark(label: str, marker: str | Path, colour: str, **style: Any) -> Line2D:
+    """An entry for a legend."""
+    return Line2D([], [], linestyle="", marker=marker, color=colour, label=label, **style)

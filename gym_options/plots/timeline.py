@@ -12,7 +12,6 @@ from matplotlib.ticker import MaxNLocator
 from gym_options.interfaces.stack import action_names_of
 from gym_options.planning.policies import PolicyLike
 from gym_options.plots.playing import Decision, decisions
-from gym_options.plots.sketch import wrapped
 from gym_options.plots.style import (
     LINE,
     MUTED,
@@ -21,6 +20,7 @@ from gym_options.plots.style import (
     hex_of,
     literal,
     number_text,
+    wrapped,
 )
 from gym_options.rendering.scenes import OPTION_COLOURS
 from gym_options.tasks import as_env, option_wrapper_of

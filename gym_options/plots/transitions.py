@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import NamedTuple
 
-import gymnasium as gym
 import numpy as np
 
 from gym_options.mdp import FiniteMDP
-from gym_options.options.env_actions import EnvActions
-from gym_options.plots.choices import Choices, first_moves
+from gym_options.plots.solutions import Choices, primitive_chances
 from gym_options.tasks import Task
 
 
@@ -46,19 +44,10 @@ def forks_of(task: Task, choices: Choices | None) -> list[Fork]:
 
 def _weights(task: Task, choices: Choices) -> np.ndarray:
     """(S, primitives). An option's weight goes to its first moves."""
-    mdp = task.mdp
-    primitives = task.actions.primitives
-    env_actions = EnvActions(gym.spaces.Discrete(mdp.n_actions), task.actions.env_action_names)
-    weights = np.zeros(mdp.available.shape)
+    weights = np.zeros(task.mdp.available.shape)
     for state, action, weight in zip(*(column.tolist() for column in choices), strict=True):
-        if action < len(primitives):
-            weights[state, primitives[action]] += weight
-            continue
-        option = task.actions.option_of(action)
-        observation = mdp.observations.of(state)
-        if option.can_start(observation):
-            for move, chance in first_moves(option, observation, env_actions).items():
-                weights[state, move] += weight * chance
+        for primitive, chance in primitive_chances(task, state, action).items():
+            weights[state, primitive] += weight * chance
     return weights.clip(max=1)
 
 

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.interfaces.predictors import Predictor
 from gym_options.learning.critic_rule import OptionCriticRun
 from gym_options.learning.runs import ValueRun
 from gym_options.options import BaseOption
 from gym_options.options.env_actions import EnvActions
 from gym_options.planning.evaluation import PolicyEvaluator
 from gym_options.planning.plan import Plan
-from gym_options.planning.policies import PolicyLike
+from gym_options.planning.policies import ActionProbabilities, PolicyLike, read_policy
 from gym_options.tasks import Task
 
 #: A plan or a run that has `values`, `q` and a `policy`.
@@ -38,7 +40,7 @@ class Choices(NamedTuple):
 def choices_of(task: Task, policy: PolicyLike) -> Choices:
     """All the best actions of a plan or a run, or the probabilities of any other policy."""
     if not isinstance(policy, Solution):
-        return Choices(*PolicyEvaluator(task).read(policy))
+        return Choices(*_probabilities(task, policy))
     shape = task.mdp.n_states, len(task.actions)
     if policy.q.shape != shape:
         raise ValueError(
@@ -49,11 +51,31 @@ def choices_of(task: Task, policy: PolicyLike) -> Choices:
         is_best = np.arange(shape[1]) == policy.policy[:, None] - policy.first_primitive
     else:
         is_best = best_actions(policy.q)
-    if not isinstance(policy, Plan):
-        is_best[_is_unlearned(policy.q)] = False
+    # In a plan, a tie of all the actions is a finding, unless no reward has reached the state.
+    may_be_unlearned = policy.values == 0 if isinstance(policy, Plan) else True
+    is_best[may_be_unlearned & _is_level(policy.q)] = False
     is_best[task.mdp.terminal] = False
     state, action = np.nonzero(is_best)
     return Choices(state, action, np.ones(len(state)))
+
+
+def _probabilities(task: Task, policy: PolicyLike) -> ActionProbabilities:
+    # Only a model needs the masks, and those take the models of all the options.
+    if isinstance(policy, Predictor):
+        return PolicyEvaluator(task).read(policy)
+    return read_policy(task, policy, available=np.zeros(0, int))
+
+
+def leading_actions(task: Task, policy: PolicyLike, choices: Choices) -> np.ndarray:
+    """(S,): the action of a plan or a run, or else the likeliest. -1 where none is drawn."""
+    actions = np.full(task.mdp.n_states, -1)
+    if isinstance(policy, Solution):
+        actions[choices.state] = policy.policy[choices.state]
+    else:
+        order = np.lexsort((-choices.weight, choices.state))
+        states, first = np.unique(choices.state[order], return_index=True)
+        actions[states] = choices.action[order[first]]
+    return actions
 
 
 def best_actions(q: np.ndarray) -> np.ndarray:
@@ -62,8 +84,8 @@ def best_actions(q: np.ndarray) -> np.ndarray:
     return np.isfinite(q) & np.isclose(q, best, rtol=_TIE, atol=0)
 
 
-def _is_unlearned(q: np.ndarray) -> np.ndarray:
-    """The states with a choice in which all the actions still have one value."""
+def _is_level(q: np.ndarray) -> np.ndarray:
+    """The states with a choice in which all the actions have one value."""
     is_available = np.isfinite(q)
     is_level = (best_actions(q) == is_available).all(axis=1)
     return is_level & (is_available.sum(axis=1) > 1)
@@ -77,6 +99,19 @@ def values_of(task: Task, values: Solution | ArrayLike) -> np.ndarray:
             "env. evaluate(env, policy) gives the values of any policy"
         )
     return table.astype(float)
+
+
+def primitive_chances(task: Task, state: int, action: int) -> dict[int, float]:
+    """The primitives that an action of the task begins with, if it can start."""
+    primitives = task.actions.primitives
+    if action < len(primitives):
+        return {primitives[action]: 1.0}
+    option = task.actions.option_of(action)
+    observation = task.mdp.observations.of(state)
+    if not option.can_start(observation):
+        return {}
+    space = gym.spaces.Discrete(task.mdp.n_actions)
+    return first_moves(option, observation, EnvActions(space, task.actions.env_action_names))
 
 
 def first_moves(option: BaseOption, observation: Any, env_actions: EnvActions) -> dict[int, float]:
