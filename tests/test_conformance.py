@@ -3,8 +3,11 @@
 import copy
 import multiprocessing
 import pickle
+import re
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from fractions import Fraction
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -167,3 +170,28 @@ def test_all_but_sb3_works_without_the_extra():
         "try:\n    import gym_options.sb3\nexcept ImportError as error:\n    print(error)"
     )
     assert printed.startswith("0.7494") and 'pip install ".[sb3]"' in printed
+
+
+def documented_defaults(name):
+    """The last four cells of the id's row in the manual's table."""
+    page = (Path(__file__).parents[1] / "docs" / "worlds.md").read_text(encoding="utf-8")
+    short = name.removeprefix("gym_options/").removesuffix("-v0")
+    (row,) = re.findall(rf"^\| `{short}` \|.*", page, re.MULTILINE)
+    cells = row.replace("−", "-").replace(",", "").split("|")[-5:-1]
+    return [[float(Fraction(x)) for x in re.findall(r"-?[\d./]+", cell)] for cell in cells]
+
+
+@every_id
+def test_the_manual_gives_each_worlds_own_defaults(name):
+    (slip,), rewards, (gamma,), limit = documented_defaults(name)
+    world = gym.make(name).unwrapped
+    assert (gamma, *(limit or [None])) == (world.gamma, gym.spec(name).max_episode_steps)
+    if "Pinball" in name:
+        near = gym.make(name, layout=[], start=(0.4, 0.5), target=(0.5, 0.5))
+        near.reset()
+        paid = {near.step(action)[1] for action in [4] + [0] * 10} - {0}
+    else:
+        paid = set(world.mdp.outcomes.reward.tolist()) - {0}
+    assert set(rewards) == paid
+    if "Pinball" not in name and "TicTacToe" not in name:
+        assert slip == pytest.approx(1 - world.mdp.outcomes.probability.max())

@@ -82,6 +82,7 @@ def test_a_cell_of_office_stands_for_all_its_states():
     world = make("Office").unwrapped
     labels = [world.mdp.labels[s] for s in subgoal_option(world, (4, 4)).subgoal.states]
     assert sorted(labels) == [(4, 4, ()), (4, 4, ("coffee", "office"))]
+    assert world.mdp.labels[world.reset(options={"start": (4, 4)})[0]] == (4, 4, ())
 
 
 @pytest.mark.parametrize("discs", [1, 2, 3, 6])

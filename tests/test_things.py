@@ -214,6 +214,10 @@ def test_a_cell_a_name_and_a_whole_label_are_subgoals():
     assert labels((2, 6)) == [(2, 6, ("red key",)), (2, 6, both)]
     assert labels("red door") == [(1, 3, ("red key",)), (1, 3, both)]
     assert labels((0, 0, both)) == [(0, 0, both)]
+    with pytest.raises(ValueError, match="Did you mean 'red key'"):
+        labels("red kye")
+    with pytest.raises(ValueError, match="stands for 3 states"):
+        world.reset(options={"state": (0, 0)})
 
 
 def test_hallway_options_respect_doors_and_skip_rooms_that_are_sealed():

@@ -221,6 +221,11 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
             raise ValueError(f"reset() does not know the options {sorted(options)}")
         given = options["state"]
         labelled = None if isinstance(given, (int, np.integer)) else self.states_labelled(given)
+        if labelled is not None and len(labelled) > 1:
+            raise ValueError(
+                f"{given!r} stands for {len(labelled)} states: give the whole label of one, such "
+                f"as {self._label(labelled[0])!r}"
+            )
         state = as_index("state", given if labelled is None else labelled[0], self.nS)
         if self._mdp.terminal[state]:
             raise ValueError(f"an episode cannot start in terminal {self._mdp.describe(state)}")

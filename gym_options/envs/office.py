@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gym_options.envs.drawn import PICTURE_MODES
-from gym_options.envs.grid.layout import Cell
+from gym_options.envs.grid.layout import Cell, floor_cell
 from gym_options.envs.grid.movement import STEPS, Movement, read_movement
 from gym_options.envs.grid.on_grid import OnGrid
 from gym_options.mdp import FiniteMDP
@@ -121,6 +121,13 @@ class Office(OnGrid):
             things=things,
             thin_walls=_thin_walls(),
         )
+
+    def chosen_start(self, options: dict[str, Any]) -> int:
+        """The state that the options of `reset` ask for: a "start" cell, or a "state"."""
+        if set(options) == {"start"}:
+            label = *floor_cell("start", options["start"], self.scene.walls), ()
+            options = {"state": self.mdp.state_named(label)}
+        return super().chosen_start(options)
 
 
 def draw_office(label: Label) -> list[str]:

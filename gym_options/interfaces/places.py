@@ -15,6 +15,7 @@ from gym_options.introspection import tabulating
 from gym_options.mdp.observations import Observations
 from gym_options.options.parts import Part, as_chance, is_tabular, state_set, states_where
 from gym_options.options.regions import as_predicate
+from gym_options.validation import suggestion
 
 #: An observation, a label, a cell, a set of those, an (S,) bool array or a predicate.
 Place = Any
@@ -43,7 +44,10 @@ def states_in(name: str, place: Place, env: gym.Env) -> np.ndarray:
         states: list[int] = []
         for one in place if is_many else [place]:
             labelled = _labelled(one, world)
-            states += [_state_of(one, observations)] if labelled is None else labelled.tolist()
+            if labelled is None:
+                states.append(_state_of(one, observations, world))
+            else:
+                states += labelled.tolist()
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
     return np.unique(np.array(states, np.int64))
@@ -74,7 +78,12 @@ def _labelled(place: Place, world: FiniteWorld | None) -> np.ndarray | None:
     return world.states_labelled(place)
 
 
-def _state_of(observation: Any, observations: Observations) -> int:
+def _state_of(observation: Any, observations: Observations, world: FiniteWorld | None) -> int:
+    if isinstance(observation, str) and world is not None and world.landmarks:
+        raise ValueError(
+            f"{observation!r} is no label or landmark of this world"
+            + suggestion(observation, world.landmarks)
+        )
     if observations.is_index and isinstance(observation, (tuple, str)):
         raise ValueError(
             f"{observation!r} is no label of this world, and observations are numbers: give one "

@@ -2,24 +2,15 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 import numpy as np
 import pygame
 
-from gym_options.rendering import scenes, sprites
-from gym_options.rendering.canvas import (
-    BAR_HEIGHT,
-    blank_frame,
-    draw_bar,
-    goal_star,
-    ring,
-    stamp,
-    surface_over,
-    text,
-)
+from gym_options.mdp.ragged import offsets_of
+from gym_options.rendering import canvas, scenes, sprites
+from gym_options.rendering.canvas import BAR_HEIGHT, MIN_WIDTH, goal_star, ring, stamp, text
 from gym_options.rendering.grid import cell_size, draw_badge, draw_trail
 from gym_options.rendering.scenes import Moment, blend
 
@@ -40,7 +31,30 @@ _THIN = 0.15
 # Each state of a trail or a subgoal costs one call of the user's function, the first time.
 _MAX_MARKED_STATES = 100
 
-Point = tuple[float, float]
+
+class _Tiling:
+    """Where each symbol goes in a frame. A row or a column of thin walls takes little room."""
+
+    def __init__(self, rows: Sequence[str]) -> None:
+        self._is_thin_row = [{"+", "-"} <= set(row) <= set("+- ") for row in rows]
+        self._is_thin_column = [{"|"} <= set(x) <= set("+| ") for x in zip(*rows, strict=True)]
+        heights = np.where(self._is_thin_row, _THIN, 1)
+        widths = np.where(self._is_thin_column, _THIN, 1)
+        #: The side of a cell, in pixels.
+        self.size = int(cell_size(heights.sum(), widths.sum()))
+        self._tops = offsets_of(np.ceil(heights * self.size).astype(int)).tolist()
+        self._lefts = offsets_of(np.ceil(widths * self.size).astype(int)).tolist()
+        #: The width and the height of the picture.
+        self.extent = self._lefts[-1], self._tops[-1]
+        self._margin = max(0, MIN_WIDTH - self._lefts[-1]) // 2
+
+    def is_thin(self, row: int, column: int) -> bool:
+        return self._is_thin_row[row] or self._is_thin_column[column]
+
+    def box(self, row: int, column: int) -> pygame.Rect:
+        top, bottom = self._tops[row : row + 2]
+        left, right = self._lefts[column : column + 2]
+        return pygame.Rect(self._margin + left, BAR_HEIGHT + top, right - left, bottom - top)
 
 
 class SymbolPainter:
@@ -59,41 +73,35 @@ class SymbolPainter:
 
     def draw(self, moment: Moment) -> np.ndarray:
         rows = self._rows_of(moment.state)
-        is_thin_row = [{"+", "-"} <= set(row) <= set("+- ") for row in rows]
-        is_thin_column = [{"|"} <= set(column) <= set("+| ") for column in zip(*rows, strict=True)]
-        shares = [np.where(is_thin, _THIN, 1) for is_thin in (is_thin_row, is_thin_column)]
-        size = int(cell_size(shares[0].sum(), shares[1].sum()))
-        heights, widths = (np.ceil(size * share).astype(int).tolist() for share in shares)
-        frame = blank_frame(sum(widths), sum(heights))
-        surface = surface_over(frame)
-        tops = list(itertools.accumulate(heights, initial=BAR_HEIGHT))
-        lefts = list(itertools.accumulate(widths, initial=(frame.shape[1] - sum(widths)) // 2))
-
+        tiling = _Tiling(rows)
+        frame = canvas.blank_frame(*tiling.extent)
+        surface = canvas.surface_over(frame)
         for r, row in enumerate(rows):
             for c, symbol in enumerate(row):
-                box = lefts[c], tops[r], widths[c], heights[r]
-                if is_thin_row[r] or is_thin_column[c]:
-                    surface.fill(scenes.PAPER if symbol == " " else scenes.WALL, box)
+                if tiling.is_thin(r, c):
+                    surface.fill(scenes.PAPER if symbol == " " else scenes.WALL, tiling.box(r, c))
                 else:
-                    surface.blit(self._tile(symbol, size), box)
+                    surface.blit(self._tile(symbol, tiling.size), tiling.box(r, c))
+        self._draw_options(surface, moment, tiling)
+        for r, c in _agents_in(rows):
+            agent = sprites.agent(tiling.size, _AGENTS[rows[r][c]])
+            stamp(surface, agent, tiling.box(r, c).center)
+        canvas.draw_bar(surface, moment)
+        return frame
 
-        def centres(states: Iterable[int]) -> list[Point]:
+    def _draw_options(self, surface: pygame.Surface, moment: Moment, tiling: _Tiling) -> None:
+        def centres(states: Iterable[int]) -> list[tuple[float, float]]:
             cells = filter(None, map(self._agent_cell, states))
-            return [(lefts[c] + size / 2, tops[r] + size / 2) for r, c in cells]
+            return [tiling.box(*cell).center for cell in cells]
 
         if moment.activity:
             subgoal = moment.activity.subgoal[:_MAX_MARKED_STATES].tolist()
             for centre in set(centres(subgoal)):
-                stamp(surface, sprites.target(size), centre)
-            draw_trail(surface, centres(moment.trail[-_MAX_MARKED_STATES:]), size)
+                stamp(surface, sprites.target(tiling.size), centre)
+            draw_trail(surface, centres(moment.trail[-_MAX_MARKED_STATES:]), tiling.size)
         for state, label in moment.badges:
             for centre in centres([state]):
-                draw_badge(surface, label, centre, size)
-        for r, c in _agents_in(rows):
-            centre = lefts[c] + size / 2, tops[r] + size / 2
-            stamp(surface, sprites.agent(size, _AGENTS[rows[r][c]]), centre)
-        draw_bar(surface, moment)
-        return frame
+                draw_badge(surface, label, centre, tiling.size)
 
     def _find_agent(self, state: int) -> tuple[int, int] | None:
         agents = _agents_in(self._rows_of(state))

@@ -28,6 +28,7 @@ class GridStates:
 
     Attributes:
         poses, stages: (S,), for each state.
+        taken: for each stage, its set of keys and items.
         gone: for each stage and thing, whether the thing is taken or, for a door, open.
     """
 
@@ -43,8 +44,8 @@ class GridStates:
         taken, self.poses = np.divmod(self._codes, self._n_poses)
         begins_stage = np.diff(taken, prepend=-1) > 0
         self.stages = np.cumsum(begins_stage) - 1
-        self._taken = taken[begins_stage]
-        self.gone = self._taken[:, None] & np.array(self._removers, np.int64) > 0
+        self.taken = taken[begins_stage]
+        self.gone = self.taken[:, None] & np.array(self._removers, np.int64) > 0
 
     def __len__(self) -> int:
         return len(self._codes)
@@ -55,11 +56,11 @@ class GridStates:
     def per_state(self, grid: np.ndarray) -> np.ndarray:
         return self.rules.per_pose(grid)[self.poses]
 
-    def find(self, pose: int, taken: Sequence[int] = ()) -> int | None:
-        """The state at a pose, given the numbers of the things taken, if there is such a state."""
-        code = sum(1 << number for number in set(taken)) * self._n_poses + pose
+    def find(self, pose: int, taken: int) -> int | None:
+        """The state at a pose with a set of things taken, if there is such a state."""
+        code = taken * self._n_poses + pose
         state = int(self._codes.searchsorted(code))
-        return state if state < len(self) and self._codes[state] == code else None
+        return state if state < len(self._codes) and self._codes.item(state) == code else None
 
     def moves(self) -> tuple[np.ndarray, np.ndarray]:
         """For each state and effect, the next state and whether the move hit something.
@@ -71,7 +72,7 @@ class GridStates:
         reached, bumped, table_of_stage = self.moves_by_doors()
         rows = table_of_stage[self.stages], self.poses
         reached = reached[rows]
-        taken = self._taken[self.stages, None] | self._bits[reached]
+        taken = self.taken[self.stages, None] | self._bits[reached]
         return positions_in(self._codes, taken * self._n_poses + reached), bumped[rows]
 
     def moves_by_doors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -79,7 +80,7 @@ class GridStates:
         is_door = np.array([thing.kind == "door" for thing in self.things])
         open_doors = (self.gone & is_door) @ (1 << np.arange(len(is_door)))
         _, first_stages, table_of_stage = np.unique(open_doors, True, True)
-        tables = [self.rules.moves(self._closed(taken)) for taken in self._taken[first_stages]]
+        tables = [self.rules.moves(self._closed(taken)) for taken in self.taken[first_stages]]
         reached, bumped = map(np.stack, zip(*tables, strict=True))
         return reached, bumped, table_of_stage
 

@@ -122,14 +122,24 @@ class ViewWithThings(Observations):
         self._states = states
         self._pose_length = len(pose_view.of(0))
         self._takeable = [i for i, thing in enumerate(states.things) if thing.kind != "door"]
+        #: For each stage, 1 for each key and item that is taken.
+        self._flags = states.gone[:, self._takeable].astype(np.int64)
 
     @abstractmethod
     def _things_of(self, stage: int) -> np.ndarray:
         """The part of an observation that shows the things."""
 
     @abstractmethod
-    def _taken_in(self, shown: np.ndarray) -> list[int]:
-        """The numbers of the things that such a part shows as taken."""
+    def _flags_in(self, shown: np.ndarray) -> np.ndarray:
+        """For each key and item, whether such a part shows it as taken."""
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
+        return self.of(0).shape
+
+    @cached_property
+    def _sets_by_flags(self) -> dict[tuple[int, ...], int]:
+        return dict(zip(map(tuple, self._flags.tolist()), self._states.taken.tolist(), strict=True))
 
     @cached_property
     def identity(self) -> Hashable:
@@ -148,10 +158,12 @@ class ViewWithThings(Observations):
 
     def state_of(self, observation: Any) -> int:
         array = np.asarray(observation)
-        if array.shape == self.of(0).shape:
+        if array.shape == self._shape:
             pose = self._pose_view.state_of(array[: self._pose_length])
-            state = self._states.find(pose, self._taken_in(array[self._pose_length :]))
-            if state is not None and np.array_equal(self.of(state), array):
+            flags = self._flags_in(array[self._pose_length :])
+            taken = self._sets_by_flags.get(tuple(flags.tolist()))
+            state = None if taken is None else self._states.find(pose, taken)
+            if state is not None:
                 return state
         shown = repr(observation) if array.ndim < 2 else "the array"
         raise ValueError(f"{shown} is no observation that an episode on this map can give")
@@ -163,7 +175,6 @@ class CoordinatesWithThings(ViewWithThings):
     def __init__(self, states: GridStates) -> None:
         rules = states.rules
         super().__init__(Coordinates(rules.layout, rules.movement.n_headings), states)
-        self._flags = states.gone[:, self._takeable].astype(np.int64)
 
     def space(self) -> spaces.Space:
         return spaces.MultiDiscrete([*self._pose_view.sizes, *[2] * len(self._takeable)])
@@ -175,8 +186,8 @@ class CoordinatesWithThings(ViewWithThings):
     def _things_of(self, stage: int) -> np.ndarray:
         return self._flags[stage]
 
-    def _taken_in(self, shown: np.ndarray) -> list[int]:
-        return list(itertools.compress(self._takeable, shown.tolist()))
+    def _flags_in(self, shown: np.ndarray) -> np.ndarray:
+        return shown
 
 
 class ChannelsWithThings(ViewWithThings):
@@ -192,7 +203,7 @@ class ChannelsWithThings(ViewWithThings):
         super().__init__(channels, states)
         sorts = [(x.kind, x.reward if x.kind == "item" else x.lock) for x in states.things]
         planes = list(dict.fromkeys(sorts))
-        self._shape = len(planes), *channels.of(0).shape[1:]
+        self._planes_shape = len(planes), *channels.of(0).shape[1:]
         #: For each thing, its pixels among the planes of things.
         self._patches = [
             (planes.index(sort), *channels.pixels_of(*thing.cell))
@@ -200,16 +211,16 @@ class ChannelsWithThings(ViewWithThings):
         ]
 
     def space(self) -> spaces.Space:
-        return spaces.Box(0, 255, self.of(0).shape, np.uint8)
+        return spaces.Box(0, 255, self._shape, np.uint8)
 
     def _things_of(self, stage: int) -> np.ndarray:
-        planes = np.zeros(self._shape, np.uint8)
+        planes = np.zeros(self._planes_shape, np.uint8)
         for patch in itertools.compress(self._patches, ~self._states.gone[stage]):
             planes[patch] = 255
         return planes
 
-    def _taken_in(self, shown: np.ndarray) -> list[int]:
-        return [number for number in self._takeable if not shown[self._patches[number]].any()]
+    def _flags_in(self, shown: np.ndarray) -> np.ndarray:
+        return np.array([shown[self._patches[number]].item(0) == 0 for number in self._takeable])
 
 
 def observations_of_grid(kind: str, states: GridStates) -> Observations:

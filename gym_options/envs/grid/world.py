@@ -175,7 +175,7 @@ class GridWorld(OnGrid):
         for name in names:
             if name not in numbers:
                 raise ValueError(f"{name!r} is none of the map's keys and items, {list(numbers)}")
-        state = self.states.find(pose, [numbers[name] for name in names])
+        state = self.states.find(pose, sum({1 << numbers[name] for name in names}))
         if state is None:
             held = " and ".join(names) or "nothing"
             raise ValueError(f"no episode can get to the cell ({row}, {col}) holding {held}")
