@@ -41,11 +41,80 @@ def test_solve_prints_and_draws_a_map(capsys, tmp_path):
         ("FrozenLake-v1 --gamma 0.5 --set is_slippery=false", "0.03125"),
         ("FourRooms --set slip=1/3", "0.7494"),
         ("TaxiOptions", "6.3274"),
+        ("Taxi --landmarks", "6.3274"),
+        ("CliffWalking", "-12.2478"),
     ],
 )
 def test_solve_ids(command, value, capsys):
     assert main(["solve", *command.split()]) == 0
     assert f"start value {value}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "steps"),
+    [
+        ("Office --set task=coffee", 15),
+        ("Office --set task=mail", 29),
+        ("Office --set task=both --landmarks", 29),
+        ("OfficeOptions --set task=patrol", 30),
+        ("Hanoi --set discs=5", 31),
+        ("CliffWalking", 13),
+    ],
+)
+def test_solve_counts_the_steps_of_a_certain_route(command, steps, capsys):
+    assert main(["solve", *command.split()]) == 0
+    assert f"the plan takes {steps} steps" in capsys.readouterr().out
+
+
+def test_solve_names_the_actions(capsys):
+    assert main(["solve", "Hanoi", "--set", "discs=1"]) == main(["solve", "Taxi"]) == 0
+    printed = capsys.readouterr().out
+    assert "takes 1 step: left to right" in printed and "P: pick up" in printed
+
+
+def solved(capsys, tmp_path, rows, *arguments):
+    (tmp_path / "map.txt").write_text(rows)
+    assert main(["solve", str(tmp_path / "map.txt"), *arguments]) == 0
+    return capsys.readouterr().out
+
+
+def test_solve_prints_a_grid_for_each_holding(capsys, tmp_path):
+    legend = "--legend k=key,red --legend D=door,red --legend c=item,2 --gamma 0.5"
+    printed = solved(capsys, tmp_path, "kSDcG", *legend.split())
+    assert "start value 0.312500" in printed and "5 steps: left, right ×4" in printed
+    assert "policy, holding nothing\nk ← D c G" in printed
+    assert "policy, holding red key\n→ → → c G" in printed
+
+
+def test_solve_remarks_on_a_map_that_pays_nothing(capsys, tmp_path):
+    assert "no goal and no reward" in solved(capsys, tmp_path, "S..")
+    assert "pays no reward" in solved(capsys, tmp_path, "S.G", "--set", "goal_reward=0")
+    assert "reward" not in solved(capsys, tmp_path, "S . 5")
+    assert "reward" not in solved(capsys, tmp_path, "S..", "--set", "goal=0,2")
+
+
+def test_solve_shows_the_cells_that_lose_for_ever(capsys, tmp_path):
+    settings = "--gamma", "1", "--set", "step_reward=-1", "--save", str(tmp_path / "plan.png")
+    printed = solved(capsys, tmp_path, "S.G#.", *settings)
+    assert "0.000 1.000     G     #  -inf" in printed and "→ → G # -" in printed
+    assert "-inf: from there" in printed
+
+
+def test_solve_takes_a_world_from_a_python_file(capsys, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shop.py").write_text(
+        "from gym_options import FiniteMDP, FiniteMDPEnv\n"
+        "def shop(price=1):\n"
+        "    rules = {'full': {'sell': [(1, 'empty', price)]}}\n"
+        "    return FiniteMDPEnv(FiniteMDP.from_rules('full', rules, terminal='empty'))\n"
+        "env = shop()\n"
+    )
+    assert main(["solve", "shop.py"]) == main(["solve", "shop.py:shop", "--set", "price=7"]) == 0
+    assert re.findall(r"0 +full +(\d) +sell", capsys.readouterr().out) == ["1", "7"]
+    for mistake in ("shop.py:shap", "shop.py --set price=7", "shop.py:shop --set prize=7"):
+        assert main(["solve", *mistake.split()]) == 2
+    assert main(["play", "shop.py"]) == 2 and "give it draw=" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -59,12 +128,17 @@ def test_solve_ids(command, value, capsys):
         "solve FourRooms --set slop=1",
         "solve FourRooms --set slip",
         "solve CartPole-v1 --gamma 1",
-        "solve FrozenLake-v1",
+        "solve Blackjack",
+        "solve Hanoi --landmarks",
+        "solve FourRooms --legend k",
+        "solve missing.py",
         "solve TicTacToe --hallways",
         "solve FourRooms --save no/such/folder.png",
         "solve FourRooms --save plan.doc",
         "play FourRooms",
-        "play TaxiOptions",
+        "play Pendulum",
+        "play FourRooms --against agent.npz",
+        "play TicTacToe --against missing.npz",
         "play Pinball",
         "play Pinball --set layout=medium",
         "solve Pinball",

@@ -8,7 +8,6 @@ from gym_options import (
     solve,
     watch,
 )
-from gym_options.cli import main
 from gym_options.rendering import scenes
 
 
@@ -63,23 +62,3 @@ def test_with_no_display_there_is_one_message_and_no_sleeping(monkeypatch):
     env.close(), env.close()
     with pytest.warns(UserWarning, match="no display"):
         assert watch(solve(env), env) == []
-
-
-def solved(capsys, tmp_path, rows, *arguments):
-    (tmp_path / "map.txt").write_text(rows)
-    assert main(["solve", str(tmp_path / "map.txt"), *arguments]) == 0
-    return capsys.readouterr().out
-
-
-def test_solve_remarks_on_a_map_that_pays_nothing(capsys, tmp_path):
-    assert "no goal and no reward" in solved(capsys, tmp_path, "S..")
-    assert "pays no reward" in solved(capsys, tmp_path, "S.G", "--set", "goal_reward=0")
-    assert "reward" not in solved(capsys, tmp_path, "S . 5")
-    assert "reward" not in solved(capsys, tmp_path, "S..", "--set", "goal=0,2")
-
-
-def test_solve_shows_the_cells_that_lose_for_ever(capsys, tmp_path):
-    settings = "--gamma", "1", "--set", "step_reward=-1", "--save", str(tmp_path / "plan.png")
-    printed = solved(capsys, tmp_path, "S.G#.", *settings)
-    assert "0.000 1.000     G     #  -inf" in printed and "→ → G # -" in printed
-    assert "-inf: from there" in printed

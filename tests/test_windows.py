@@ -125,7 +125,7 @@ print(*window.take_inputs()[0], windows[0].is_closed)
 
 def test_playing_a_gridworld_with_keys_and_a_click(desktop):
     with playing(desktop, "FourRooms", "--set", "slip=0") as program:
-        assert "Arrow keys" in program.line()
+        assert "Press the key" in program.line()
         program.focus("FourRooms")
         program.do("key", "1")
         program.click(int(9.5 * 43), 48 + int(7.5 * 43))

@@ -25,18 +25,31 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message}\n")
 
 
+def _value(text: str) -> Any:
+    """A fraction, a Python literal, or else the text itself."""
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        if "/" in text:
+            return float(Fraction(text))
+    try:
+        is_keyword = text.lower() in ("true", "false", "none")
+        return ast.literal_eval(text.capitalize() if is_keyword else text)
+    except (ValueError, SyntaxError):
+        return text
+
+
 def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or not name.isidentifier():
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
-    with contextlib.suppress(ValueError, ZeroDivisionError):
-        if "/" in value:
-            return name, float(Fraction(value))
-    try:
-        is_keyword = value.lower() in ("true", "false", "none")
-        return name, ast.literal_eval(value.capitalize() if is_keyword else value)
-    except (ValueError, SyntaxError):
-        return name, value
+    return name, _value(value)
+
+
+def _meaning(text: str) -> tuple[str, Any]:
+    symbol, _, meaning = text.rpartition("=")
+    if not symbol or not meaning:
+        raise argparse.ArgumentTypeError(f"expected SYMBOL=MEANING, not {text!r}")
+    parts = tuple(_value(part.strip()) for part in meaning.split(","))
+    return symbol, parts if len(parts) > 1 else parts[0]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -44,13 +57,19 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     demo = commands.add_parser("demo", help="train PPO on Four Rooms and watch it")
     demo.add_argument("--gif", help="write this file and open no window")
-    play = commands.add_parser("play", help="play a gridworld, tic-tac-toe or Pinball")
+    play = commands.add_parser("play", help="play a world with the keys and the mouse")
+    play.add_argument("--against", metavar="FILE", help="a saved agent to play tic-tac-toe against")
     solve = commands.add_parser("solve", help="print the optimal values and policy")
-    solve.add_argument("--gamma", type=float)
+    solve.add_argument("--gamma", type=float, help="the discount, by default the world's or 0.99")
     solve.add_argument("--hallways", action="store_true", help="add hallway options")
+    solve.add_argument("--landmarks", action="store_true", help="add an option to each landmark")
     solve.add_argument("--save", metavar="PICTURE", help="save a picture, such as plan.png")
     for command in (play, solve):
-        command.add_argument("world", metavar="ID-or-map", help="such as FourRooms, or a map file")
+        command.add_argument(
+            "world",
+            metavar="WORLD",
+            help="an id such as FourRooms, a map file, or a Python file that defines env",
+        )
         command.add_argument(
             "--set",
             type=_setting,
@@ -58,6 +77,14 @@ def _parser() -> argparse.ArgumentParser:
             default=[],
             metavar="NAME=VALUE",
             help="an argument of the env, such as slip=0 or goal=7,9",
+        )
+        command.add_argument(
+            "--legend",
+            type=_meaning,
+            action="append",
+            default=[],
+            metavar="SYMBOL=MEANING",
+            help="a symbol of the map, such as k=key,red or D=door,red or c=item,1",
         )
     for command in (demo, play):
         command.add_argument("--seed", type=int, default=0 if command is demo else None)

@@ -4,145 +4,139 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
+from gymnasium.envs.toy_text import TaxiEnv
 
 from gym_options.cli import steer
-from gym_options.cli.worlds import make_world
+from gym_options.cli.controls import RESTART_KEY, Controls
+from gym_options.cli.opponents import against_saved_agent
+from gym_options.cli.screen import Screen
+from gym_options.cli.worlds import make_world, settings_in
 from gym_options.envs.grid.world import GridWorld
 from gym_options.envs.pinball.env import Pinball
 from gym_options.envs.tic_tac_toe.env import TicTacToe
-from gym_options.options.parts import states_where
+from gym_options.interfaces.worlds import FiniteWorld
+from gym_options.options import BaseOption
 from gym_options.rendering.board import BoardPainter
 from gym_options.rendering.grid import GridPainter
-from gym_options.rendering.window import has_display
+from gym_options.rendering.window import Input, has_display
 from gym_options.skills.hallways import hallway_options
+from gym_options.skills.landmarks import landmark_options
+from gym_options.skills.tic_tac_toe import tic_tac_toe_options
 from gym_options.tasks import option_wrapper_of, without_options
 from gym_options.wrappers import OptionWrapper
 
-_KEYS = {"q": "up-left", "e": "up-right", "z": "down-left", "c": "down-right", "space": "wait"}
-_TURNING_KEYS = {"left": "turn left", "right": "turn right", "up": "forward"}
 _RESULTS = {1: "you win", 0: "a draw", -1: "you lose"}
+_BOARD_HELP = "Click a free cell, or press 1 to 9. The options are on the right."
+_MENU_HELP = "Press the key of an action or an option, or click it."
 _COMMON_HELP = "R restarts and Esc quits."
-#: An option crosses a room in under a second, and a prompt delays no key.
-_OPTION_FPS = 12
-_PROMPT_FPS = 1000
-#: On a large map an option's number covers one cell in this many, each way.
-_BADGES_ACROSS = 40
 
 
 def run(arguments: argparse.Namespace) -> None:
-    env = make_world(arguments.world, {**dict(arguments.set), "render_mode": "human"})
+    env = _make_env(arguments)
     world = env.unwrapped
-    if not isinstance(world, (GridWorld, TicTacToe, Pinball)):
-        raise ValueError("only gridworlds, tic-tac-toe and Pinball can be played")
+    if "rgb_array" not in world.metadata.get("render_modes", ()):
+        hint = ": give it draw=" if isinstance(world, FiniteWorld) else ""
+        raise ValueError(f"{arguments.world} draws no pictures{hint}")
+    if not isinstance(without_options(env).action_space, gym.spaces.Discrete):
+        raise ValueError(f"{arguments.world} has no Discrete actions, so keys cannot play it")
     if not has_display():
         raise ValueError("there is no display to play on")
-    with contextlib.closing(env):
-        if isinstance(world, Pinball):
-            print(steer.HELP, _COMMON_HELP, flush=True)
-            steer.steer(env, world, arguments.seed)
-        else:
-            controls = _Grid(env, world) if isinstance(world, GridWorld) else _Board(env, world)
-            print(controls.help, _COMMON_HELP, flush=True)
-            _take_turns(controls, arguments.seed)
+    if isinstance(world, Pinball):
+        world.render_mode = "human"
+        print(steer.HELP, _COMMON_HELP, flush=True)
+        with contextlib.closing(env):
+            steer.steer(without_options(env), world, arguments.seed)
+        return
+    world.render_mode = "rgb_array"
+    print(_BOARD_HELP if isinstance(world, TicTacToe) else _MENU_HELP, _COMMON_HELP, flush=True)
+    with contextlib.closing(Screen(without_options(env))) as screen:
+        _Game(screen, _options_of(env)).play(arguments.seed)
 
 
-def _take_turns(controls: _Grid | _Board, seed: int | None) -> None:
-    env = controls.env
-    world = controls.world
-    world.metadata["render_fps"] = _OPTION_FPS
-    _, info = env.reset(seed=seed)
-    result = None
-    window = world.view.window
-    painter = world.painter
-    assert window is not None and isinstance(painter, (GridPainter, BoardPainter))
-    while not window.is_closed:
-        moment = world.view.moment(world.s)
-        if result is None:
-            moment = moment._replace(
-                caption=controls.prompt, activity=None, badges=controls.badges(info)
-            )
-        else:
-            moment = moment._replace(caption=f"{result}: click or R")
-        window.show(painter.draw(moment), _PROMPT_FPS)
-        key, point = window.next_input()
-        if key == "escape":
-            return
-        if key == "r" or (result and point):
-            _, info = env.reset()
-            result = None
-        elif result is None:
-            cell = None if point is None else painter.cell_at(*point)
-            action = controls.action(key, cell, info)
-            if action is not None:
-                _, reward, terminated, truncated, info = env.step(action)
-                if terminated or truncated:
-                    result = controls.result(float(reward)) if terminated else "out of time"
-                    print(result, flush=True)
+def _make_env(arguments: argparse.Namespace) -> gym.Env:
+    settings = settings_in(arguments)
+    if arguments.against is None:
+        return make_world(arguments.world, settings)
+    return against_saved_agent(arguments.world, settings, arguments.against)
 
 
-class _Grid:
-    help = "Arrow keys move. A number key or a click on a numbered cell fires that option."
-    prompt = "arrows, numbers or a click"
-
-    def __init__(self, env: gym.Env, world: GridWorld) -> None:
-        self.env = option_wrapper_of(env) or OptionWrapper(env, hallway_options)
-        self.world = world
-
-    def _targets(self, info: dict[str, Any]) -> list[tuple[int, np.ndarray]]:
-        """The options that can start, each with the states of its subgoal."""
-        first = self.world.nA
-        actions = self.env.actions
-        available = (first + np.flatnonzero(info["action_mask"][first:])).tolist()
-        subgoals: list[Any] = [actions.option_of(action).subgoal for action in available]
-        return list(
-            zip(
-                available, (states_where(x, self.world.observations) for x in subgoals), strict=True
-            )
-        )
-
-    def badges(self, info: dict[str, Any]) -> list[tuple[int, str]]:
-        numbered = enumerate(self._targets(info), 1)
-        return [(int(states[len(states) // 2]), str(number)) for number, (_, states) in numbered]
-
-    def action(self, key: str, cell: tuple[int, int] | None, info: dict[str, Any]) -> int | None:
-        targets = self._targets(info)
-        if cell is not None:
-            reach = max(self.world.shape) // _BADGES_ACROSS
-            gaps = [
-                min(abs(np.subtract(self.world.cell_of(s), cell)).max() for s in x)
-                for _, x in targets
-            ]
-            return targets[int(np.argmin(gaps))][0] if gaps and min(gaps) <= reach else None
-        if key.isdecimal():
-            return targets[int(key) - 1][0] if 0 < int(key) <= len(targets) else None
-        names = self.world.action_names
-        name = (_KEYS | _TURNING_KEYS if self.world.n_headings > 1 else _KEYS).get(key, key)
-        return names.index(name) if name in names else None
-
-    def result(self, reward: float) -> str:
-        return "goal" if self.world.scene.goals[self.world.cell_of(self.world.s)] else "a hole"
+def _options_of(env: gym.Env) -> Sequence[BaseOption]:
+    """The env's own options, or else those that the package has for its world."""
+    wrapper = option_wrapper_of(env)
+    world = env.unwrapped
+    if wrapper is not None:
+        return wrapper.options
+    if isinstance(world, TicTacToe):
+        return tic_tac_toe_options(env)
+    options: list[BaseOption] = []
+    if isinstance(world, TaxiEnv):
+        options += landmark_options("TaxiOptions")
+    if isinstance(world, FiniteWorld) and world.landmarks:
+        options += landmark_options(env)
+    if isinstance(world, GridWorld):
+        options += hallway_options(env)
+    return options
 
 
-class _Board:
-    help = "Click a free cell, or press 1 to 9."
-    prompt = "your move"
+class _Game:
+    """Takes the player's turns, one action or option at a time."""
 
-    def __init__(self, env: gym.Env, world: TicTacToe) -> None:
-        self.env = without_options(env)
-        self.world = world
+    def __init__(self, screen: Screen, options: Sequence[BaseOption]) -> None:
+        self._screen = screen
+        self._env = OptionWrapper(screen, options, gamma=1)
+        self._controls = Controls(self._env)
+        screen.n_rows = self._controls.n_rows
 
-    def badges(self, info: dict[str, Any]) -> list[tuple[int, str]]:
-        return []
+    def play(self, seed: int | None) -> None:
+        """Play episodes until the player quits."""
+        screen = self._screen
+        self._env.reset(seed=seed)
+        result = None
+        while not screen.window.is_closed:
+            mask = self._env.action_masks() * (result is None)
+            screen.entries = entries = self._controls.entries(mask)
+            caption = "your move" if result is None else f"{result}: click or R"
+            screen.prompt(caption, self._controls.badges(entries))
+            pressed = screen.window.next_input()
+            if pressed.key == "escape":
+                return
+            if pressed.key == RESTART_KEY or (result and pressed.point):
+                self._env.reset()
+                result = None
+            elif (action := self._action_of(pressed)) is not None and mask[action]:
+                result = self._take(action)
 
-    def action(self, key: str, cell: tuple[int, int] | None, info: dict[str, Any]) -> int | None:
-        move = int(key) - 1 if key.isdecimal() else -1
-        if cell is not None and min(cell) >= 0 and max(cell) < 3:
-            move = 3 * cell[0] + cell[1]
-        return move if 0 <= move < 9 and info["action_mask"][move] else None
+    def _action_of(self, pressed: Input) -> int | None:
+        screen = self._screen
+        entries = list(screen.entries)
+        if pressed.point is None:
+            return self._controls.action_of_key(pressed.key, entries)
+        if (entry := screen.entry_at(*pressed.point)) is not None:
+            return entry.action
+        if isinstance(screen.painter, (GridPainter, BoardPainter)):
+            return self._controls.action_at(screen.painter.cell_at(*pressed.point), entries)
+        return None
 
-    def result(self, reward: float) -> str:
-        return _RESULTS[int(reward)]
+    def _take(self, action: int) -> str | None:
+        """Give the result of the episode, if the action ends it."""
+        actions = self._env.actions
+        is_option = action >= len(actions.primitives)
+        self._screen.view.begin_action(actions.option_of(action) if is_option else None)
+        _, _, terminated, truncated, info = self._env.step(action)
+        if not (terminated or truncated):
+            return None
+        result = _result(self._env.unwrapped, info) if terminated else "out of time"
+        print(result, flush=True)
+        return result
+
+
+def _result(world: gym.Env, info: dict[str, Any]) -> str:
+    if isinstance(world, TicTacToe):
+        return _RESULTS[int(info["episode_return"])]
+    if isinstance(world, GridWorld):
+        return "goal" if world.scene.goals[world.cell_of(world.s)] else "a hole"
+    return "finished"

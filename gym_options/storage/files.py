@@ -41,6 +41,10 @@ Saved = BaseOption | Sequence[BaseOption] | Plan | HorizonPlan | Run
 _NOT_OF_THIS_ENV = "is not of this env as it is now: save it with the env that it was made for"
 
 
+class OtherWorldError(ValueError):
+    """A file is whole, but was saved for another env."""
+
+
 def save(path: str | os.PathLike[str], item: Saved, env: gym.Env | str) -> None:
     """Save an option, a list of options, a plan or a run, with the identity of its env.
 
@@ -114,7 +118,9 @@ def load(path: str | os.PathLike[str], env: gym.Env | str) -> Any:
         for name, own in _identity(content["kind"], env).items():
             if content[name] != own:
                 hint = f": it has {content[name]}, and this env {own}" if name != "world" else ""
-                raise ValueError(f"{path} was saved for a different world or other options{hint}")
+                raise OtherWorldError(
+                    f"{path} was saved for a different world or other options{hint}"
+                )
         return _decode(content, arrays, env)
     except (KeyError, IndexError, TypeError) as error:
         raise DamagedFileError(path, repr(error)) from None

@@ -143,6 +143,9 @@ class TicTacToe(FiniteMDPEnv, Game):
         self._first_state = super().chosen_start(options)
         return self._first_state
 
+    def _usual_start(self) -> int:
+        return model.EMPTY_BOARD
+
     def _live_outcome(self, action: int) -> tuple[int, float, bool]:
         over = positions().over
         theirs = int(successors()[self.s, action])  # The position as the opponent then sees it.
