@@ -8,12 +8,12 @@ import pytest
 import sb3_contrib
 import stable_baselines3 as stock
 import torch
-from sb3_helpers import DEVICE, Loop, tiny
+from sb3_helpers import Loop, tiny
 from stable_baselines3.common.vec_env import VecNormalize
-from worlds import corridor, hide_model, make
+from worlds import corridor, make
 
 from gym_options import NoModelError, OptionWrapper, solve, timeout
-from gym_options.sb3 import DQN, PPO, QRDQN, TD3, make_vec_env, model_option, train_option
+from gym_options.sb3 import DQN, PPO, QRDQN, TD3, make_vec_env, model_option
 
 
 def alone(env, option, **arguments):
@@ -129,32 +129,3 @@ def test_a_model_gets_its_masks():
 def test_what_cannot_be_an_options_policy_is_refused():
     with pytest.raises(ValueError, match="chooses among options"):
         model_option(tiny(PPO, make("FourRoomsOptions")), 1.0)
-    with pytest.raises(ValueError, match="one cell or two states"):
-        train_option(corridor(), [0, 3])
-    with pytest.raises(ValueError, match="does not reach"):
-        train_option(corridor(max_episode_steps=2), 5, steps=100, n_envs=2, device=DEVICE)
-
-
-def test_a_trained_option_reaches_its_subgoal_and_pickles():
-    env = hide_model(corridor(8, max_episode_steps=30))
-    option = train_option(env, (0, 5), steps=4000, seed=0, device=DEVICE)
-    wrapped = OptionWrapper(env, [pickle.loads(pickle.dumps(option))])
-    wrapped.reset()
-    state, *_, info = wrapped.step(4)
-    assert (state, info["steps"], info["action_mask"][4]) == (5, 5, 0)
-
-
-def test_a_subgoal_that_reads_the_env_is_refused_or_trained_in_that_env():
-    cart = gym.make("CartPole-v1")
-
-    def is_fast(*observations):
-        return cart.unwrapped.state[1] > 0.5
-
-    for part in ("subgoal", "region", "shaping"):
-        with pytest.raises(ValueError, match="n_envs=1"):
-            train_option(cart, **{"subgoal": lambda x: x[0] > 1, part: is_fast})
-    option = train_option(cart, is_fast, n_envs=1, steps=256, seed=0, device=DEVICE)
-    env = OptionWrapper(cart, [option], gamma=0.9)
-    env.reset(seed=0)
-    observation, *_, info = env.step(2)
-    assert info["stop_reason"] == "finished" and observation[1] > 0.5

@@ -17,6 +17,7 @@ from gym_options.sb3.on_policy import A2C, PPO
 from gym_options.sb3.replay_buffer import DictOptionReplayBuffer, OptionReplayBuffer
 from gym_options.sb3.rollout_buffer import DictOptionRolloutBuffer, OptionRolloutBuffer
 from gym_options.sb3.skills import train_option
+from gym_options.sb3.trained_options import TrainedOptions, train_options
 from gym_options.sb3.vec_env_factory import make_vec_env
 
 __all__ = [
@@ -31,9 +32,11 @@ __all__ = [
     "EvalCallback",
     "OptionReplayBuffer",
     "OptionRolloutBuffer",
+    "TrainedOptions",
     "evaluate_policy",
     "learner",
     "make_vec_env",
     "model_option",
     "train_option",
+    "train_options",
 ]

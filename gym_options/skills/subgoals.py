@@ -81,7 +81,7 @@ def subgoal_option(
         read_gamma(env, None, DEFAULT_GAMMA) if gamma is None else read_gamma(env.unwrapped, gamma)
     )
     inner = without_options(env)
-    name = name or _name_for(inner, subgoal)
+    name = name or subgoal_name(inner, subgoal)
     if policy is not None and reward_respecting:
         raise ValueError("reward_respecting plans the policy, so it cannot be given one")
     policy = _in_numbers(policy, inner)
@@ -144,7 +144,7 @@ def _unreachable(env: gym.Env, problem: SubgoalProblem, more: str) -> ValueError
     )
 
 
-def _name_for(env: gym.Env, subgoal: Place) -> str:
+def subgoal_name(env: gym.Env, subgoal: Place) -> str:
     if callable(subgoal):
         return f"to {name_of(subgoal, 'subgoal')}"
     if known_observations(env) is None:

@@ -5,7 +5,9 @@ from types import SimpleNamespace
 
 import gymnasium as gym
 
-from learned_options.agents import Hints, new_agent, train_to_success, with_repeats
+from gym_options import OptionWrapper, with_info
+from gym_options.sb3 import train_options
+from learned_options.agents import GAMMA, Hints, new_agent, train_to_success, with_repeats
 from learned_options.minigrid_events import Events
 from learned_options.quick_view import QuickView
 from learned_options.rows import FLAT, HINTS, LEARNED, REPEATS, Row
@@ -26,9 +28,20 @@ def flat(name, budget, wrap, seed):
     return train_to_success(new_agent(make_env, seed), make_env, budget)
 
 
-def row(key, name, seeds, budget):
+def learned(name, events, pretraining, budget, seed):
+    subgoals = {x: with_info(lambda _, info, x=x: info["event"] == x) for x in events}
+    make_plain = partial(make_world, name)
+    options = train_options(make_plain, subgoals, steps=pretraining, seed=seed, progress=False)
+
+    def make_env():
+        return OptionWrapper(make_plain(), options, gamma=GAMMA)
+
+    return train_to_success(new_agent(make_env, seed), make_env, budget, options.steps)
+
+
+def row(key, name, events, *, seeds, pretraining, budget):
     methods = {
-        LEARNED: "",
+        LEARNED: partial(learned, name, events, pretraining, budget),
         FLAT: partial(flat, name, budget, lambda env: env),
         HINTS: partial(flat, name, budget, Hints),
         REPEATS: partial(flat, name, budget, with_repeats),
@@ -36,4 +49,21 @@ def row(key, name, seeds, budget):
     return Row(key, f"{name}: 90% success", seeds, methods)
 
 
-ROWS = [row("doorkey", "DoorKey-8x8", 5, 400_000), row("multiroom", "MultiRoom-N6", 3, 2_000_000)]
+ROWS = [
+    row(
+        "doorkey",
+        "DoorKey-8x8",
+        ["key", "door", "goal"],
+        seeds=5,
+        pretraining=200_000,
+        budget=400_000,
+    ),
+    row(
+        "multiroom",
+        "MultiRoom-N6",
+        ["door", "goal"],
+        seeds=3,
+        pretraining=800_000,
+        budget=2_000_000,
+    ),
+]

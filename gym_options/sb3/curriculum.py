@@ -1,0 +1,62 @@
+"""Which option to practise where."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+
+from gym_options.options.parts import Part
+from gym_options.sb3.learned_parts import MIN_VALUE
+
+_JUDGED_RUNS = 100
+# An option's usual value follows about the last 100 starts.
+_USUAL_VALUE_RATE = 0.01
+# Added to each option's weight in a draw, so that it is also tried where it expects to fail.
+_CURIOSITY = 0.02
+# Values below this say little. An option with no others has a small promise everywhere, so it
+# explores mostly where the rest have nothing to do.
+_NOISE = 0.01
+_FIRST_PROMISE = 0.3
+
+
+class Curriculum:
+    """What the `Practice` envs share: which option to practise where, and how each is doing.
+
+    An option's *promise* in a state is its value there over its usual value. So each option is
+    practised where it does best, and an easy option does not starve a hard one.
+
+    Attributes:
+        steps: the primitive steps taken in all the envs.
+        arrivals: for each option, whether its last runs from its initiation set arrived.
+    """
+
+    def __init__(self, subgoals: Mapping[str, Part], max_steps: int) -> None:
+        self._names = list(subgoals)
+        self.subgoals = list(subgoals.values())
+        self.max_steps = max_steps
+        self.steps = 0
+        self.arrivals: list[deque[bool]] = [deque(maxlen=_JUDGED_RUNS) for _ in subgoals]
+        self._usual_values = np.zeros(len(subgoals))
+        self._n_starts = 0
+
+    @property
+    def arrival_rates(self) -> dict[str, float]:
+        rates = [sum(runs) / max(len(runs), 1) for runs in self.arrivals]
+        return dict(zip(self._names, rates, strict=True))
+
+    def draw(self, values: np.ndarray, rng: np.random.Generator) -> int:
+        """The option to practise in a state that has these values."""
+        self._n_starts += 1
+        rate = max(1 / self._n_starts, _USUAL_VALUE_RATE)
+        self._usual_values += rate * (values - self._usual_values)
+        bounds = (self._promises(values) ** 2 + _CURIOSITY).cumsum()
+        return int(bounds.searchsorted(rng.random() * bounds[-1]))
+
+    def is_outdone(self, values: np.ndarray, option: int) -> bool:
+        """Whether the option could not run here, and another has more promise."""
+        return values[option] < MIN_VALUE and self._promises(values).argmax() != option
+
+    def _promises(self, values: np.ndarray) -> np.ndarray:
+        return (values + _FIRST_PROMISE * _NOISE) / (self._usual_values + _NOISE)

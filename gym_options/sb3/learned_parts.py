@@ -1,0 +1,72 @@
+"""What an `OptionNetwork` says of an env's observations, as the parts of options."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from gym_options.options import Option
+from gym_options.options.batching import unstack
+from gym_options.options.markers import batched, marked
+from gym_options.options.parts import Part
+from gym_options.sb3.encoder import flat_rows
+from gym_options.sb3.infos import Info
+from gym_options.sb3.network_actions import NetworkActions
+from gym_options.sb3.option_network import OptionNetwork
+from gym_options.skills.subgoals import guided_option
+
+#: An option runs where its value is at least this. A sure run of `max_steps` steps is worth 0.13.
+MIN_VALUE = 0.1
+
+
+class LearnedParts:
+    """The network, with what it takes to read the env's observations and to give its actions.
+
+    Args:
+        env: a spare one, which is reset to see whether its infos hold masks.
+    """
+
+    def __init__(self, env: gym.Env, net_arch: Sequence[int]) -> None:
+        self.observation_space = env.observation_space
+        self.actions = NetworkActions(env)
+        self.network = OptionNetwork(env.observation_space, env.action_space, net_arch)
+        # Each is marked once, so that all the options share its batch.
+        self._policy = batched(self._act)
+        self._region = batched(self._can_arrive)
+        self.values = batched(self._values)
+
+    def option(self, number: int, name: str, subgoal: Part) -> Option:
+        policy = marked(self._policy, bound=(number,), reads_info=self.actions.reads_masks)
+        return guided_option(name, policy, subgoal, marked(self._region, bound=(number,)), None)
+
+    def _act(
+        self, observations: Any, options: np.ndarray, infos: list[Info] | None = None
+    ) -> np.ndarray:
+        """The options' policies: probabilities of Discrete actions, or the mean in a `Box`."""
+        listed = unstack(observations, len(options))
+        with torch.inference_mode():
+            features = self._features(flat_rows(self.observation_space, listed))
+            outputs = self.network.policy_outputs(features, torch.as_tensor(options))
+            if isinstance(self.actions.space, spaces.Box):
+                return np.array([self.actions.env_action(row) for row in outputs.numpy()])
+            masks = list(map(self.actions.mask, listed, infos or [{}] * len(listed)))
+            if masks[0] is not None:
+                outputs = outputs.masked_fill(torch.as_tensor(np.array(masks) == 0), -torch.inf)
+            return outputs.double().softmax(dim=1).numpy()
+
+    def _values(self, rows: np.ndarray) -> np.ndarray:
+        """For `flat_rows`, the value of each option."""
+        with torch.inference_mode():
+            return self.network.value_logits(self._features(rows)).sigmoid().numpy()
+
+    def _can_arrive(self, observations: Any, options: np.ndarray) -> np.ndarray:
+        rows = flat_rows(self.observation_space, unstack(observations, len(options)))
+        return self._values(rows)[np.arange(len(rows)), options] >= MIN_VALUE
+
+    def _features(self, rows: np.ndarray) -> torch.Tensor:
+        return self.network.encoder(torch.from_numpy(rows))
