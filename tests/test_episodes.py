@@ -85,7 +85,15 @@ def test_a_timeline_shows_what_ran_and_not_what_was_asked_for():
     env = OptionWrapper(corridor(9), options, primitives=[1])
     ax = plot_timeline(env, lambda state: {0: 0, 1: 1, 4: 2}.get(state, 1))
     assert ax.get_title() == "4 decisions, 8 primitive steps, return 1"
-    assert bars(ax) == {r"\$3 or \$": [(1, 4), (5, 8)], "primitives": [(0, 1), (4, 5)]}
+    assert bars(ax) == {r"\$3 or \$": [(1, 4), (5, 8)], "right": [(0, 1), (4, 5)]}
+
+
+def test_many_actions_share_rows_and_no_step_is_lost():
+    options = [macro([0], name=f"wait {number}") for number in range(40)]
+    env = OptionWrapper(make("GridWorld", layout=["S" + "." * 9 + "G"]), options)
+    turns = iter([0, 1, 2, 3] * 2 + list(range(4, 44)))
+    rows = bars(plot_timeline(env, lambda state: next(turns), max_steps=48))
+    assert len(rows) == 30 and len(rows["primitives"]) == 8 and len(rows["others"]) == 12
 
 
 def test_a_timeline_of_a_random_policy_is_seeded_and_stops():

@@ -14,6 +14,7 @@ from gym_options import (
     batched,
     evaluate,
     landmark_options,
+    macro,
     plot_option,
     plot_options,
     plot_sweeps,
@@ -182,6 +183,14 @@ def test_a_run_has_no_arrow_where_it_has_learned_nothing():
     env = corridor(6)
     run = smdp_q_learning(env, episodes=1, seed=0, progress=False)
     assert moves(plot_values(env, run)) == {(0, 4): {"r"}}
+
+
+def test_a_flat_plan_fits_an_env_with_options_but_a_plan_of_options_needs_them():
+    flat = corridor(3)
+    env = OptionWrapper(flat, [macro([1, 1])])
+    assert moves(plot_values(env, solve(flat))) == {(0, 0): {"r"}, (0, 1): {"r"}}
+    with pytest.raises(ValueError, match="the env that it was made for"):
+        plot_values(flat, solve(OptionWrapper(flat, [macro([1, 1])], primitives=False)))
 
 
 def test_likelier_moves_get_longer_arrows():

@@ -97,7 +97,9 @@ class GridPlot:
     def scatter(self, cells: np.ndarray, share: float | np.ndarray, **style: Any) -> None:
         """A marker on each cell, with this share of the room for a mark."""
         if len(cells):
-            self.ax.scatter(cells[:, 1], cells[:, 0], (share * self.points) ** 2, **style)
+            self.ax.scatter(
+                cells[:, 1], cells[:, 0], (share * self.points) ** 2, clip_on=False, **style
+            )
 
     def write(self, cell: Iterable[float], text: object, size: float, **style: Any) -> None:
         row, column = cell

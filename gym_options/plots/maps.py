@@ -61,7 +61,11 @@ class GridMap:
         return self.scene.taken_in(stage)
 
     def title_of(self, stage: int) -> str:
-        names = ", ".join(self.names_in(stage))
+        taken = self.names_in(stage)
+        items = [x.name for x in self.scene.things if x.kind == "item" and x.name in taken]
+        if len(items) > 1:  # The panel shows which items are left.
+            taken = (*(name for name in taken if name not in items), f"{len(items)} items")
+        names = ", ".join(taken)
         if any(thing.kind == "place" for thing in self.scene.things):
             return f"after {names}" if names else "at first"
         return f"holding {names or 'nothing'}"

@@ -282,7 +282,9 @@ class _StateDiagram:
         counts = [len(other.actions) for other in self._forks if other.state == fork.state]
         if [count for count in counts if count > _MAX_LISTED_ACTIONS] == [len(fork.actions)]:
             return "other actions" if len(counts) > 1 else "any action"
-        return wrapped(", ".join(str(self._task.mdp.action_names[x]) for x in fork.actions), 16)
+        names = ", ".join(str(self._task.mdp.action_names[action]) for action in fork.actions)
+        # A bare number would look like a probability.
+        return wrapped(f"action {names}" if names.replace(", ", "").isdigit() else names, 16)
 
     def _fork_half(self, fork: Fork) -> np.ndarray:
         return half_size(self._fork_text(fork), _LABEL_TYPE) + _PADDING

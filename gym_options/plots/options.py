@@ -239,8 +239,8 @@ def _draw_subgoal(plot: GridPlot, states: np.ndarray) -> None:
     is_subgoal = np.zeros(len(scene.cells), bool)
     is_subgoal[scene.poses[states] // scene.n_headings] = True
     cells = scene.cells[plot.marked_cells(is_subgoal)]
-    if scene.things:
-        # A ring leaves the thing in the cell to be seen.
+    if scene.things or plot.stride > 1:
+        # A square would hide the thing in the cell, or the many small cells around it.
         plot.scatter(cells, 0.95, facecolors="none", edgecolors=BLUE, linewidths=2, zorder=6)
         plot.explain(legend_mark("subgoal", "o", BLUE, markerfacecolor="none", markeredgewidth=2))
     else:

@@ -35,7 +35,7 @@ MANY = PanelSize(7.8, 0.56)
 # In inches too.
 _MAX_PANEL_WIDTH = 10.0
 _MAX_PANEL_HEIGHT = 8.0
-_LEAST_PANEL_SIDE = 0.6
+_LEAST_PANEL_SIDE = 1.0
 _PAGE_WIDTH = 13.8
 _LEAST_WIDTH = 4.5
 _TITLE_LINE = 0.22
@@ -65,7 +65,9 @@ def panels_for(
     rows = math.ceil(count / columns)
     figure_width = max((width + _GAP) * columns + _COLOUR_BAR, _LEAST_WIDTH)
     figure_height = (height + title + _GAP) * rows + _LEGEND
-    figure = plt.figure(figsize=(figure_width, figure_height), layout="compressed")
+    # A compressed layout would squeeze the colour bar to the height of a thin map.
+    layout = "compressed" if height > _LEAST_PANEL_SIDE else "constrained"
+    figure = plt.figure(figsize=(figure_width, figure_height), layout=layout)
     axes = np.array([figure.add_subplot(rows, columns, number + 1) for number in range(count)])
     for ax in axes:
         # Marks are sized before the layout runs, so each panel gets its final size already.
@@ -104,7 +106,7 @@ def add_colour_bar(plots: Sequence[GridPlot], shades: ScalarMappable) -> None:
     axes = [plot.ax for plot in plots]
     figure = axes[0].figure
     n_rows = len({spec.rowspan for ax in axes if (spec := ax.get_subplotspec())})
-    height = max(1, n_rows) * axes[0].bbox.height / figure.dpi
+    height = max(_LEAST_PANEL_SIDE, n_rows * axes[0].bbox.height / figure.dpi)
     shrink = min(1, _MAX_COLOUR_BAR / height)
     aspect = shrink * height / _COLOUR_BAR_WIDTH
     bar = figure.colorbar(shades, ax=axes, label="value", pad=0.02, shrink=shrink, aspect=aspect)

@@ -41,21 +41,24 @@ def choices_of(task: Task, policy: PolicyLike) -> Choices:
     """All the best actions of a plan or a run, or the probabilities of any other policy."""
     if not isinstance(policy, Solution):
         return Choices(*_probabilities(task, policy))
-    shape = task.mdp.n_states, len(task.actions)
-    if policy.q.shape != shape:
+    n_states, n_actions = policy.q.shape
+    fits = n_states == task.mdp.n_states and policy.policy.max() < len(task.actions)
+    if isinstance(policy, Plan):
+        fits &= policy.task.actions.primitives == task.actions.primitives
+    if not fits:
         raise ValueError(
-            f"the plan or run has {policy.q.shape[0]:,} states and {policy.q.shape[1]} actions, "
-            f"but the env has {shape[0]:,} and {shape[1]}: pass the env that it was made for"
+            f"the plan or run has {n_states:,} states and {n_actions} actions, but the env has "
+            f"{task.mdp.n_states:,} and {len(task.actions)}: pass the env that it was made for"
         )
     if isinstance(policy, OptionCriticRun):
-        is_best = np.arange(shape[1]) == policy.policy[:, None] - policy.first_primitive
+        is_best = np.arange(n_actions) == policy.policy[:, None]
     else:
         is_best = best_actions(policy.q)
     # In a plan, a tie of all the actions is a finding, unless no reward has reached the state.
     may_be_unlearned = policy.values == 0 if isinstance(policy, Plan) else True
     is_best[may_be_unlearned & _is_level(policy.q)] = False
     is_best[task.mdp.terminal] = False
-    state, action = np.nonzero(is_best)
+    state, action = np.nonzero(is_best[:, : len(task.actions)])
     return Choices(state, action, np.ones(len(state)))
 
 

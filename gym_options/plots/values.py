@@ -93,8 +93,9 @@ def plot_values(
             options that the policy chooses.
         values: a plan, a run or an (S,) array.
         policy: any policy that `evaluate` takes. By default that of `values`, if it has one.
-        holding: draws only this holding. Give the names in its panel's title, as in `"red key"`
-            or `["red key", "blue key"]`, or `[]` for nothing.
+        holding: draws only this holding. Name all that has been taken, as in `"red key"` or
+            `["red key", "item at (0, 2)"]`, or give `[]` for nothing. In Taxi, give a pair such as
+            `["passenger on board", "destination blue"]`.
         ax: where to draw one panel, by default that of the start. Without it a new figure is made.
 
     Returns:
