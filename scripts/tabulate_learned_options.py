@@ -10,7 +10,10 @@ from statistics import median
 import torch
 from learned_options.rows import COLUMNS
 
-MODULES = ("four_rooms_rows", "minigrid_rows",)
+MODULES = (
+    "four_rooms_rows",
+    "minigrid_rows",
+)
 
 
 def all_rows():

@@ -1,17 +1,19 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from worlds import corridor, make, random_wrapped
+from worlds import corridor, make, random_env, random_options, random_wrapped
 
 from gym_options import (
     NoModelError,
     Option,
     OptionModel,
     OptionWrapper,
+    evaluate,
     macro,
     option_models,
     scripted,
     solve,
+    timeout,
 )
 
 
@@ -117,3 +119,37 @@ def test_models_of_many_rooms_grow_with_the_map():
     models = option_models(env)[4:]
     assert len(models) >= 2 * 2 * 30 * 29
     assert sum(model.transition.nnz for model in models) < 30 * env.unwrapped.nS
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_parent_that_is_a_table_has_the_model_of_the_same_parent_as_a_function(seed):
+    drifting, sure, steps, *_ = random_options(seed)
+    stop = np.random.default_rng(seed).choice([0, 0.4, 1], 7)
+
+    def hierarchy(as_policy):
+        random = np.random.default_rng(seed)
+        options = [drifting, sure, steps, timeout(drifting, 2)]
+        for _ in range(3):
+            picks = [options[i] for i in random.integers(len(options), size=7)]
+            options.append(Option(as_policy(picks), stop, random.random(7) < 0.7))
+        options.append(Option(as_policy([options[-1]] * 7), 0.5))
+        return OptionWrapper(random_env(seed), options[4:])
+
+    tables, functions = hierarchy(list), hierarchy(lambda picks: picks.__getitem__)
+    assert tables.actions.is_tabular and not functions.actions.is_tabular
+    for ours, theirs in zip(option_models(tables), option_models(functions), strict=True):
+        assert ours.states.tolist() == theirs.states.tolist()
+        np.testing.assert_allclose(ours.reward, theirs.reward)
+        np.testing.assert_allclose(ours.duration, theirs.duration)
+        np.testing.assert_allclose(ours.transition.toarray(), theirs.transition.toarray())
+    everything = np.full((7, 7), 1 / 7)
+    interrupted = [evaluate(env, everything, interrupt=True) for env in (tables, functions)]
+    np.testing.assert_allclose(*interrupted)
+
+
+def test_a_timeout_asks_its_child_about_each_state_and_not_about_each_count():
+    asked = []
+    pacing = Option(lambda state: asked.append(state) or 1 + 2 * (state % 2), 0.0)
+    model = option_models(OptionWrapper(corridor(5, gamma=0.5), [timeout(pacing, 50)]))[4]
+    assert model.duration.tolist() == [50] * 4
+    assert len(asked) < 100

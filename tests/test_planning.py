@@ -199,6 +199,23 @@ def test_lookahead_and_finite_horizon():
         finite_horizon(three_states(), 2)
 
 
+@pytest.mark.parametrize(("n_actions", "successors"), [(1, 2), (4, 1), (4, 12), (9, 2), (9, 12)])
+def test_backward_induction_agrees_with_dense_arrays(n_actions, successors):
+    transitions, rewards = random_arrays(0, 12, n_actions, successors)
+    is_missing = np.random.default_rng(0).random((12, n_actions)) < 0.3
+    is_missing[:, -1] = False
+    transitions[is_missing] = 0
+    env = FiniteMDPEnv(FiniteMDP.from_arrays(transitions, rewards), 0.9)
+    plan = finite_horizon(env, 5)
+    values = np.zeros(12)
+    for left in range(1, 6):
+        q = np.where(is_missing, -np.inf, (transitions * (rewards + 0.9 * values)).sum(axis=2))
+        values = q.max(axis=1)
+        np.testing.assert_allclose(plan.values[left], values)
+        assert plan.policy[left].tolist() == q.argmax(axis=1).tolist()
+    np.testing.assert_allclose(lookahead(env, 4).values, values)
+
+
 def test_average_reward_is_per_primitive_step():
     assert average_reward(make("TeleportGrid")).gain == pytest.approx(10 / 5)
     assert average_reward(make("DynaMaze")).gain == pytest.approx(1 / 14)
@@ -279,7 +296,7 @@ def test_wrappers_that_change_the_problem_are_refused_by_name(call):
         (np.full((10, 4), 0.3), r"policy\[0\] sums to 1.2"),
         (np.full(10, 4), r"policy\[0\] is 4"),
         (np.zeros(3), "shape"),
-        (lambda _: "up", "state 0"),
+        (lambda _: "north", "state 0"),
     ],
 )
 def test_bad_policies(policy, message):

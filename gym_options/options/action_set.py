@@ -71,10 +71,11 @@ class ActionSet:
         """
         n_states, n_actions = available.shape
         unrolled = {} if unrolled is None else unrolled
+        known: dict[BaseOption, Automaton] = {}
 
         def automaton_of(option: BaseOption) -> Automaton:
             names = self.env_action_names
-            return unroll(option, observations, n_actions, mdp, self.first_action, names)
+            return unroll(option, observations, n_actions, mdp, self.first_action, names, known)
 
         automata: list[Automaton | None] = [
             open_loop(macro([action]), n_states, np.flatnonzero(available[:, action]), 0)

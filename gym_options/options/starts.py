@@ -19,7 +19,7 @@ _MAX_REMEMBERED_BYTES = 16_000_000
 _ENTRY_OVERHEAD = 300
 
 
-def _needs_initiation(option: BaseOption) -> bool:
+def needs_initiation(option: BaseOption) -> bool:
     """False if a `can_start` of the user's own may hold outside the initiation set."""
     while isinstance(option, (Timeout, SequenceOption)):
         option = option.children[0]
@@ -40,7 +40,7 @@ class StartIndex:
         for action, option in enumerate(options):
             part = option.initiation
             is_settled = option.starts_by_initiation_alone
-            if not _needs_initiation(option):
+            if not needs_initiation(option):
                 self._allowed[action] = 1
             elif isinstance(part, Constant):
                 self._allowed[action] = bool(part.value)

@@ -14,18 +14,20 @@ from gym_options.introspection import tabulating
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations
 from gym_options.options.automata import Automaton, from_tables, open_loop, too_large
-from gym_options.options.combinators import Macro, Script
+from gym_options.options.combinators import Macro, Script, Timeout
 from gym_options.options.env_actions import EnvActions
 from gym_options.options.markers import info_source
 from gym_options.options.option import Option
-from gym_options.options.parts import states_where
+from gym_options.options.parts import is_indexable, states_where
 from gym_options.options.protocol import (
+    Arrival,
     BaseOption,
     Moves,
     checked_arrival,
     checked_moves,
     with_descendants,
 )
+from gym_options.options.starts import needs_initiation
 from gym_options.validation import NoModelError
 
 MAX_ENUMERATED_NODES = 2_000_000
@@ -41,16 +43,40 @@ def unroll(
     mdp: FiniteMDP | None,
     first_action: int = 0,
     action_names: Sequence[Hashable] = (),
+    known: dict[BaseOption, Automaton] | None = None,
 ) -> Automaton:
-    """Without a model, any state is taken to be able to follow any other."""
+    """Without a model, any state is taken to be able to follow any other.
+
+    `known` keeps the automata of tabular options, so that parents can share their children's.
+    """
+    actions = EnvActions(Discrete(n_actions, start=first_action), action_names)
+    automata = {} if known is None else known
+
+    def automaton_of(member: BaseOption) -> Automaton:
+        if member not in automata:
+            automaton = None
+            if isinstance(member, Option) and not member.children:
+                automaton = from_tables(member, observations, first_action)
+            elif isinstance(member, Option) and mdp is not None:
+                # This needs SciPy, which is slow to load.
+                from gym_options.options.nesting import from_children, picks_of
+
+                if (picks := picks_of(member, observations)) is not None:
+                    children = [automaton_of(child) for child in member.children]
+                    automaton = from_children(member, picks, children, mdp)
+            automata[member] = automaton or _by_asking(member, observations, actions, mdp)
+        return automata[member]
+
+    if option.is_tabular:
+        return automaton_of(option)
     if any(isinstance(member, Script) for member in with_descendants([option])):
         raise _scripted(option)
-    if option.is_tabular and isinstance(option, Option):
-        automaton = from_tables(option, observations, first_action)
-        if automaton is not None:
-            return automaton
+    return _by_asking(option, observations, actions, mdp)
 
-    actions = EnvActions(Discrete(n_actions, start=first_action), action_names)
+
+def _by_asking(
+    option: BaseOption, observations: Observations, actions: EnvActions, mdp: FiniteMDP | None
+) -> Automaton:
     search = _Search(option, observations, actions, mdp)
     guard = contextlib.nullcontext() if option.is_tabular else tabulating(option, repr(option.name))
     token = info_source.set(None)  # An option of a running env may be the one that plans.
@@ -58,7 +84,7 @@ def unroll(
         with guard:
             if type(option) is Macro:
                 starts = states_where(option.initiation, observations)
-                return open_loop(option, observations.n_states, starts, first_action)
+                return open_loop(option, observations.n_states, starts, actions.numbers.start)
             return search.run()
     except RecursionError:
         raise NoModelError(f"{option.name!r} picks itself as its own child, without end") from None
@@ -90,16 +116,18 @@ class _Search:
         self.seen: set[tuple[int, int]] = set()
         self.spread: set[int] = set()
         self.successors: dict[tuple[int, int], list[int]] = {}
+        #: What the child of a timeout has answered, by state and by the child's own memory.
+        self.answers: dict[tuple[int, Any], Arrival] = {}
         self.asked: list[tuple[Callable[..., Any], int, tuple[Any, ...], Any]] = []
 
     def run(self) -> Automaton:
         mdp = self.mdp
-        for state in range(self.observations.n_states):
+        for state in self._possible_starts():
             is_live = mdp is None or not mdp.terminal[state] or mdp.initial[state]
             if is_live and self._ask(self.option.can_start, state):
                 self._add(state, 0, 1.0, True, self._ask(self._begin, state))
         for state, number, memory in self.arrivals:  # The list grows.
-            stop, moves = self._ask(self._resume, state, memory)
+            stop, moves = self._arrive(state, memory)
             if (state, number) in self.nodes:
                 self.nodes[state, number][0] = stop
             elif stop < 1:
@@ -110,8 +138,25 @@ class _Search:
         state, memory = np.array(list(self.nodes), int).reshape(-1, 2).T
         stop, startable, n_moves = np.array(list(self.nodes.values()), float).reshape(-1, 3).T
         probability, primitive, next_memory = np.array(self.moves, float).reshape(-1, 3).T
-        moves = probability, primitive.astype(int), next_memory.astype(int)
-        return Automaton(state, memory, stop, startable != 0, n_moves.astype(int), *moves)
+        columns = probability, primitive.astype(int), next_memory.astype(int)
+        return Automaton(state, memory, stop, startable != 0, n_moves.astype(int), *columns)
+
+    def _possible_starts(self) -> Sequence[int]:
+        initiation = self.option.initiation
+        if needs_initiation(self.option) and is_indexable(initiation, self.observations):
+            return states_where(initiation, self.observations).tolist()
+        return range(self.observations.n_states)
+
+    def _arrive(self, state: int, memory: Any) -> Arrival:
+        """A timeout's child, which may be a network, is asked once and not for each count."""
+        option = self.option
+        if type(option) is not Timeout or memory[0] >= option.steps:
+            return self._ask(self._resume, state, memory)
+        taken, its_memory = memory
+        if (state, its_memory) not in self.answers:
+            self.answers[state, its_memory] = self._ask(self._resume, state, memory)
+        stop, moves = self.answers[state, its_memory]
+        return stop, tuple((chance, action, (taken + 1, own)) for chance, action, (_, own) in moves)
 
     def _ask(self, method: Callable[..., Any], state: int, *more: Any) -> Any:
         answer = method(self.observations.of(state), *more)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import gymnasium as gym
 import numpy as np
@@ -12,15 +13,15 @@ from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import positions_in
 from gym_options.planning.interruption import interrupt_rule
 from gym_options.planning.linear import LinearSolver
-from gym_options.planning.pairs import StateActionPairs, without_rounding
+from gym_options.planning.pairs import StateActionPairs, primitive_pairs, without_rounding
 from gym_options.planning.policies import ActionProbabilities, PolicyLike, read_policy
 from gym_options.planning.smdp import Smdp, masked_smdp
 from gym_options.planning.solvers import optimise
 from gym_options.planning.total_reward import evaluate_total_reward
 from gym_options.tasks import Task, read_task
 
-# Above this many states, sweeping down to rounding error is about as fast as factorising on a
-# grid, and several times as fast as GMRES on a well-mixed chain.
+# If elimination leaves more states than this, sweeping down to rounding error is about as fast as
+# factorising on a grid, and several times as fast as GMRES on a well-mixed chain.
 _MAX_FACTORED = 5000
 _DOWN_TO_ROUNDING = 1e-300
 
@@ -73,6 +74,61 @@ class PolicyEvaluator:
 
     def __init__(self, task: Task) -> None:
         self._task = task
+
+    @cached_property
+    def _choices(self) -> _Choices:
+        return _Choices(self._task)
+
+    def read(self, policy: PolicyLike) -> ActionProbabilities:
+        task = self._task
+        if task.actions.options:
+            return read_policy(task, policy, self._choices.available_codes())
+        is_available = task.mdp.available[:, task.actions.primitives]
+        return read_policy(task, policy, np.flatnonzero(is_available))
+
+    def values(self, policy: ActionProbabilities) -> np.ndarray:
+        chain = _chain_of_sure_primitives(self._task, policy)
+        if chain is not None:
+            return _values_of(chain)
+        chosen, is_stuck = self._choices.probabilities(policy)
+        chain = self._choices.chain(chosen)
+        is_stuck |= np.isnan(chain.pairs.reward)  # It picks an option that has no model there.
+        is_undefined = chain.undefined_by(
+            is_stuck, "the policy has no available action in {}, which an episode can reach"
+        )
+        return np.where(is_undefined, np.nan, _values_of(chain.within(~is_undefined)))
+
+
+def _chain_of_sure_primitives(task: Task, policy: ActionProbabilities) -> Smdp | None:
+    """The chain, if each state has one available primitive. The other pairs are never built."""
+    mdp = task.mdp
+    is_sure = len(policy.state) == (~mdp.terminal).sum() and (policy.probability == 1).all()
+    if task.actions.options or not is_sure:
+        return None
+    action = np.take(task.actions.primitives, policy.action)
+    if not mdp.available[policy.state, action].all():
+        return None
+    is_taken = np.zeros(mdp.available.shape, bool)
+    is_taken[policy.state, action] = True
+    is_taken[mdp.terminal, 0] = True
+    pairs = primitive_pairs(mdp, range(mdp.n_actions), is_taken, task.gamma)
+    return Smdp(pairs, task.gamma, mdp.initial > 0, mdp.describe)
+
+
+def _values_of(chain: Smdp) -> np.ndarray:
+    if chain.gamma == 1:
+        return evaluate_total_reward(chain)
+    solve = LinearSolver(chain.pairs.transition)
+    if solve.n_hard_states > _MAX_FACTORED:
+        return optimise(chain, _DOWN_TO_ROUNDING).values
+    return solve(chain.pairs.reward)
+
+
+class _Choices:
+    """Every pair that a policy can run."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
         # A primitive reaches the env even when it is masked, so all that exist have a pair.
         self._smdp = masked_smdp(task, task.mdp.exists)
         state = self._smdp.pairs.state
@@ -90,29 +146,10 @@ class PolicyEvaluator:
         self._codes = codes[order]
         self._pair_of_code = real[order]
 
-    def read(self, policy: PolicyLike) -> ActionProbabilities:
-        available = self._codes[self._is_available[self._pair_of_code]]
-        return read_policy(self._task, policy, available)
+    def available_codes(self) -> np.ndarray:
+        return self._codes[self._is_available[self._pair_of_code]]
 
-    def values(self, policy: ActionProbabilities) -> np.ndarray:
-        chosen, is_stuck = self._pair_probabilities(policy)
-        smdp = self._chain(chosen)
-        is_stuck |= np.isnan(smdp.pairs.reward)  # It picks an option that has no model there.
-        is_undefined = smdp.undefined_by(
-            is_stuck, "the policy has no available action in {}, which an episode can reach"
-        )
-        smdp = smdp.within(~is_undefined)
-        if smdp.gamma == 1:
-            values = evaluate_total_reward(smdp)
-        elif smdp.n_states > _MAX_FACTORED:
-            values = optimise(smdp, _DOWN_TO_ROUNDING).values
-        else:
-            values = LinearSolver(smdp.pairs.transition)(smdp.pairs.reward)
-        return np.where(is_undefined, np.nan, values)
-
-    def _pair_probabilities(
-        self, policy: ActionProbabilities
-    ) -> tuple[sparse.csr_array, np.ndarray]:
+    def probabilities(self, policy: ActionProbabilities) -> tuple[sparse.csr_array, np.ndarray]:
         """States × pairs: the chance of running each. Also the states where the policy is stuck."""
         task = self._task
         position = positions_in(self._codes, policy.state * len(task.actions) + policy.action)
@@ -142,7 +179,7 @@ class PolicyEvaluator:
         shape = self._smdp.n_states, len(state)
         return matrix_of((missed / counts)[state] * eligible, state, np.arange(len(state)), shape)
 
-    def _chain(self, chosen: sparse.csr_array) -> Smdp:
+    def chain(self, chosen: sparse.csr_array) -> Smdp:
         """The SMDP whose one action in each state is to follow the policy."""
         pairs = self._smdp.pairs
         size = self._smdp.n_states

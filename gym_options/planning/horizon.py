@@ -10,11 +10,11 @@ import numpy as np
 
 from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.planning.agent import look_up
+from gym_options.planning.bundles import bundles_of, sweep_bundles
 from gym_options.planning.goal_search import search_from_goals
 from gym_options.planning.iteration import rounding_error
 from gym_options.planning.plan import check_stored_values, policy_table, value_at_start
 from gym_options.planning.smdp import smdp_of
-from gym_options.planning.sweeps import improve
 from gym_options.tasks import Task, read_task
 from gym_options.validation import as_count, as_index
 
@@ -101,15 +101,18 @@ def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = No
         raise ValueError("finite_horizon plans over primitives only: pass the env without options")
     check_stored_values(horizon, task)
     smdp = smdp_of(task)
-    preferred = search_from_goals(smdp).policy
+    bundles = bundles_of(smdp.arrays)
     tie = rounding_error(smdp, 1.0)
-    action_of_pair = np.maximum(smdp.pairs.action, 0).astype(np.int32)
-    values = np.zeros((horizon + 1, smdp.n_states))
-    actions = np.empty(values.shape, np.int32)
-    actions[0] = action_of_pair[preferred]
+    values = np.empty((horizon + 1, smdp.n_states))
+    values[0] = 0
+    # Until the end, this holds each choice as its position among the state's pairs.
+    policy = np.empty(values.shape, np.int32)
+    policy[0] = search_from_goals(smdp).policy - smdp.first[:-1]
     for left in range(1, horizon + 1):
-        policy = preferred.copy()
-        improve(smdp.arrays, values[left - 1], values[left], policy, tie, np.inf)
-        actions[left] = action_of_pair.take(policy)
+        policy[left] = policy[0]
+        sweep_bundles(bundles, values[left - 1], values[left], policy[left], tie)
+    # The position is the action, except in states where some primitive is unavailable.
+    masked = np.flatnonzero(np.diff(smdp.first) < len(task.actions))
+    policy[:, masked] = smdp.actions_of(smdp.first[masked] + policy[:, masked])
     values[:, smdp.is_undefined] = np.nan
-    return HorizonPlan(task, values, actions)
+    return HorizonPlan(task, values, policy)

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from gym_options.planning import sweeps
+from gym_options.planning.bundles import bundles_of, sweep_bundles
 from gym_options.planning.goal_search import TIE, GoalSearch
 from gym_options.planning.linear import LinearSolver
 from gym_options.planning.smdp import Smdp, SmdpArrays
@@ -73,13 +74,14 @@ def residual_bound(smdp: Smdp, values: np.ndarray) -> float:
 def synchronous_sweeps(smdp: Smdp) -> Iterator[Sweep]:
     """Value iteration from zero."""
     values = np.zeros(smdp.n_states)
-    no_policy = np.zeros(0, np.int64)
+    bundles = bundles_of(smdp.arrays)
+    no_choice = np.zeros(0, np.int32)
     share = rounding_error(smdp, 1.0)
     while True:
         before = values
         values = np.empty_like(before)
-        low, high, largest = sweeps.improve(smdp.arrays, before, values, no_policy, 0.0, 0.0)
-        yield Sweep(values, max(-low, high), share * largest)
+        change, largest = sweep_bundles(bundles, before, values, no_choice, 0.0)
+        yield Sweep(values, change, share * largest)
 
 
 def sweeps_toward(smdp: Smdp, optimum: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -6,10 +6,15 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import csgraph, linalg
 
-# Up to this size even dense factors are quick.
-_ALWAYS_FACTORED = 600
+from gym_options.mdp.ragged import owners_of
+from gym_options.planning.elimination import Elimination
+
+# Up to the first size, dense factors are quicker than sparse ones. Up to the second, they are
+# quicker than GMRES.
+_SMALL, _MAX_DENSE = 600, 1500
 # Each round of GMRES gains 8 digits, so two would do. A chain that needs more is not well mixed.
 _KRYLOV_STEPS, _KRYLOV_RESTARTS, _KRYLOV_ROUNDS = 80, 4, 4
 _KRYLOV_TOLERANCE = 1e-8
@@ -18,19 +23,20 @@ _RESIDUAL = 2e-15
 
 
 class LinearSolver:
-    """Factorises M, unless it is so well connected that the factors would be dense.
+    """Eliminates most states of M and factorises the rest, unless M is large and well connected.
 
-    Just then a Krylov method converges fast. Either way the answer is exact up to rounding.
+    Then the factors would be dense, but a Krylov method converges fast. Either way the answer is
+    exact up to rounding.
     """
 
     def __init__(self, matrix: sparse.csr_array) -> None:
         self._matrix = matrix
-        self._system = sparse.eye_array(matrix.shape[0], format="csr") - matrix
-        self._iterates = is_well_connected(matrix)
+        self._iterates = matrix.shape[0] > _MAX_DENSE and is_well_connected(matrix)
 
-    @cached_property
-    def _factors(self) -> Factors:
-        return Factors(self._system)
+    @property
+    def n_hard_states(self) -> int:
+        """The size of the system that is left for a factorisation or for GMRES."""
+        return self._matrix.shape[0] if self._iterates else len(self._elimination.core)
 
     def __call__(self, constant: np.ndarray) -> np.ndarray:
         if not self._matrix.nnz:
@@ -40,7 +46,29 @@ class LinearSolver:
                 return np.apply_along_axis(self._iterate, 0, constant)
             except np.linalg.LinAlgError:
                 self._iterates = False
-        return self._factors.solve(constant)
+        columns = np.array(constant.T, float, order="C", ndmin=2)
+        core = self._elimination.core
+        self._elimination.pass_on(columns)
+        if len(core):
+            columns[:, core] = self._core_factors.solve(columns[:, core].T).T
+        self._elimination.fill_in(columns)
+        return columns.T.reshape(constant.shape)
+
+    @cached_property
+    def _elimination(self) -> Elimination:
+        return Elimination(self._matrix)
+
+    @cached_property
+    def _core_factors(self) -> Factors | _DenseFactors:
+        core = self._elimination.core_matrix()
+        size = core.shape[0]
+        if size <= _SMALL or (size <= _MAX_DENSE and is_well_connected(core)):
+            return _DenseFactors(np.eye(size) - core.toarray())
+        return Factors(_system_of(core))
+
+    @cached_property
+    def _system(self) -> sparse.csr_array:
+        return _system_of(self._matrix)
 
     def _iterate(self, constant: np.ndarray) -> np.ndarray:
         solution = np.zeros(len(constant))
@@ -81,15 +109,33 @@ class Factors:
         return self._factors.solve(constant, "T" if transposed else "N")
 
 
+class _DenseFactors:
+    def __init__(self, system: np.ndarray) -> None:
+        # In the transpose the diagonal leads each column, so LAPACK pivots on it.
+        self._factors, self._pivots, zero_pivot = lapack.dgetrf(system.T, overwrite_a=True)
+        if zero_pivot:
+            raise RuntimeError("the linear system is singular")
+
+    def solve(self, constant: np.ndarray) -> np.ndarray:
+        return lapack.dgetrs(self._factors, self._pivots, constant, trans=1)[0]
+
+
+def _system_of(matrix: sparse.csr_array) -> sparse.csr_array:
+    return sparse.eye_array(matrix.shape[0], format="csr") - matrix
+
+
 def is_well_connected(matrix: sparse.csr_array) -> bool:
     """Whether entries stay further from the diagonal, in a good order, than those of a grid do."""
     size = matrix.shape[0]
-    if size <= _ALWAYS_FACTORED or not matrix.nnz:
+    if size <= _SMALL or not matrix.nnz:
+        return False
+    rows = owners_of(matrix.indptr)
+    widest = 2 * size**0.5
+    if abs(rows - matrix.indices).mean() <= widest:  # The order that it has is good enough.
         return False
     rank = np.empty(size, np.int64)
     rank[csgraph.reverse_cuthill_mckee(matrix)] = np.arange(size)
-    entries = matrix.tocoo()
-    return bool(abs(rank[entries.row] - rank[entries.col]).mean() > 2 * size**0.5)
+    return bool(abs(rank[rows] - rank[matrix.indices]).mean() > widest)
 
 
 def without_rows(matrix: sparse.csr_array, dropped: np.ndarray) -> sparse.csr_array:

@@ -61,6 +61,13 @@ def quitting_pairs(states: np.ndarray, n_states: int) -> StateActionPairs:
     )
 
 
+def unsigned_structure(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """`indptr` and `indices` for kernels, which check a signed index for being negative."""
+    indptr = matrix.indptr.astype(np.int32, copy=False).view(np.uint32)
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return indptr, indices
+
+
 def without_rounding(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The sums, with 0 where terms of these total sizes have cancelled."""
     return np.where(abs(sums) <= CANCELLED * sizes, 0.0, sums)

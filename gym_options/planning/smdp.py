@@ -17,6 +17,7 @@ from gym_options.planning.pairs import (
     concatenate,
     primitive_pairs,
     quitting_pairs,
+    unsigned_structure,
 )
 from gym_options.tasks import Task
 from gym_options.validation import first_where
@@ -58,7 +59,9 @@ class Smdp:
         self.describe = describe
         counts = np.bincount(pairs.state, minlength=self.n_states)
         self.is_empty = counts == 0
-        pairs = concatenate([pairs, quitting_pairs(np.flatnonzero(self.is_empty), self.n_states)])
+        if self.is_empty.any():
+            quitting = quitting_pairs(np.flatnonzero(self.is_empty), self.n_states)
+            pairs = concatenate([pairs, quitting])
         if (pairs.state[1:] < pairs.state[:-1]).any():
             pairs = pairs.take(np.argsort(pairs.state, kind="stable"))
         self.pairs = pairs
@@ -82,9 +85,7 @@ class Smdp:
     @cached_property
     def arrays(self) -> SmdpArrays:
         matrix = self.pairs.transition
-        # numba checks a signed index for being negative at each use.
-        indptr = matrix.indptr.astype(np.int32, copy=False).view(np.uint32)
-        indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+        indptr, indices = unsigned_structure(matrix)
         reward = np.require(self.pairs.reward, float, ["C", "W"])
         return SmdpArrays(self.first.astype(np.uint32), reward, indptr, indices, matrix.data)
 

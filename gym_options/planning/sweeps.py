@@ -11,9 +11,9 @@ from gym_options.compiling import kernel
 from gym_options.planning.smdp import SmdpArrays
 
 # Smaller values soon become subnormal, which loses their digits and is slow on some processors.
-_TINY = 1e-290
-# Values just above `_TINY` are distorted by their neighbours' rounding to 0.
-_LEAST_GAIN = 1e10 * _TINY
+TINY = 1e-290
+# Values just above `TINY` are distorted by their neighbours' rounding to 0.
+LEAST_GAIN = 1e10 * TINY
 # A state that is left with less than this chance is never left, apart from rounding.
 _LEAST_LEAVING = 1e-14
 # Changes are tracked for this many states at a time, which keeps a branch out of the inner loop.
@@ -75,7 +75,7 @@ def first_guess(smdp: SmdpArrays, policy: np.ndarray, far_value: float) -> np.nd
             ratio = (2 * nearer / (leaves + root)) ** 2
             total += further * (1 - ratio) * far_value
         leaves -= further * ratio
-        values[state] = total / leaves if leaves > _LEAST_LEAVING and abs(total) > _TINY else 0.0
+        values[state] = total / leaves if leaves > _LEAST_LEAVING and abs(total) > TINY else 0.0
     return values
 
 
@@ -90,8 +90,8 @@ def improve(
 ) -> tuple[float, float, float]:
     """A Bellman sweep, in place if `after` is `before`.
 
-    If `policy` is not empty, each of its pairs stands unless another is better by the share `tie`
-    of its value, or by `max_tie`. Returns the lowest and highest change, and the largest value.
+    Each pair of the `policy` stands unless another is better by the share `tie` of its value, or by
+    `max_tie`. Returns the lowest and highest change, and the largest value.
     """
     low, high = np.inf, -np.inf
     largest = 0.0
@@ -100,23 +100,22 @@ def improve(
         best = -np.inf
         best_pair = np.int64(0)
         standing = 0.0
-        current = policy[state] if len(policy) else -1
+        current = policy[state]
         for pair in range(smdp.first[state], smdp.first[state + 1]):
             value = smdp.reward[pair]
             stop = smdp.indptr[np.uint32(pair + 1)]
             while entry < stop:
                 value += smdp.data[entry] * before[smdp.indices[entry]]
                 entry = np.uint32(entry + 1)
-            if len(policy):
-                best_pair = np.int64(pair) if value > best else best_pair
-                standing = value if pair == current else standing
+            best_pair = np.int64(pair) if value > best else best_pair
+            standing = value if pair == current else standing
             best = value if value > best else best
-        if len(policy) and best - standing > min(tie * abs(best), max_tie) + _LEAST_GAIN:
+        if best - standing > min(tie * abs(best), max_tie) + LEAST_GAIN:
             policy[state] = best_pair
         low = min(low, best - before[state])
         high = max(high, best - before[state])
         largest = max(largest, abs(best))
-        after[state] = best if abs(best) > _TINY else 0.0
+        after[state] = best if abs(best) > TINY else 0.0
     return low, high, largest
 
 
@@ -165,7 +164,7 @@ def follow(
                 entry = np.uint32(entry + 1)
             down = min(down, value - before[state])
             up = max(up, value - before[state])
-            after[state] = value if abs(value) > _TINY else 0.0
+            after[state] = value if abs(value) > TINY else 0.0
         low = min(low, down)
         high = max(high, up)
         if max(-down, up) > still:
