@@ -8,7 +8,7 @@ import pytest
 from worlds import make
 
 from gym_options import solve
-from gym_options.envs.grid.maps.reader import read_map, read_map_file
+from gym_options.envs.maps.reader import read_map, read_map_file
 
 CLEAN = ["######", "#S.#.#", "#....#", "#.#.G#", "######"]
 PUBLIC = Path(__file__).parents[2] / "shared" / "maps"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gym_options.envs.grid.maps.legend import USUAL
+from gym_options.envs.maps.legend import USUAL
 from gym_options.rendering.scenes import Painter
 
 #: From a state's label to an RGB array, or to rows of symbols.

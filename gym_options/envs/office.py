@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from gym_options.envs.drawn import PICTURE_MODES
-from gym_options.envs.grid.layout import Cell, floor_cell
 from gym_options.envs.grid.movement import STEPS, Movement, read_movement
 from gym_options.envs.grid.on_grid import OnGrid
+from gym_options.envs.maps.layout import Cell, floor_cell
 from gym_options.mdp import FiniteMDP
 from gym_options.rendering import scenes
 from gym_options.rendering.scenes import GridScene, Thing

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from gym_options.envs.grid.layout import Cell
 from gym_options.envs.grid.rules import GridRules  # noqa: F401  Pickled envs of 0.1.0 name it here.
 from gym_options.envs.grid.states import GridStates, spread
+from gym_options.envs.maps.layout import Cell
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.observations import Observations
 from gym_options.mdp.outcomes import Outcomes

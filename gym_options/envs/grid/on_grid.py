@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from gym_options.envs.finite_env import FiniteMDPEnv
-from gym_options.envs.grid.layout import Cell, floor_cell
 from gym_options.envs.grid.movement import Movement
+from gym_options.envs.maps.layout import Cell, floor_cell
 from gym_options.rendering.scenes import GridScene
 from gym_options.validation import as_index
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gym_options.envs.grid.layout import check_size
 from gym_options.envs.grid.world import GridWorld
+from gym_options.envs.maps.layout import check_size
 from gym_options.validation import as_count
 
 

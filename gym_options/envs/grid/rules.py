@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gym_options.envs.grid.layout import Cell, Layout
 from gym_options.envs.grid.movement import Movement, destinations
+from gym_options.envs.maps.layout import Cell, Layout
 from gym_options.mdp.outcomes import MAX_OUTCOMES
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gym_options.envs.grid.layout import Cell
 from gym_options.envs.grid.rules import GridRules
+from gym_options.envs.maps.layout import Cell
 from gym_options.mdp.ragged import positions_in
 from gym_options.rendering.scenes import Thing
 

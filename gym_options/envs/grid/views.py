@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gym_options.envs.grid.layout import Layout
 from gym_options.envs.grid.states import GridStates
+from gym_options.envs.maps.layout import Layout
 from gym_options.mdp.observations import Observations
 
 OBSERVATION_KINDS = ("index", "coordinates", "channels")

@@ -12,14 +12,14 @@ import numpy as np
 from gym_options.envs.drawn import PICTURE_MODES
 from gym_options.envs.finite_env import Landmarks
 from gym_options.envs.grid.dynamics import grid_mdp
-from gym_options.envs.grid.layout import Cell, CellLike, Cells, Layout
-from gym_options.envs.grid.maps.legend import LegendLike
-from gym_options.envs.grid.maps.reader import LayoutLike, read_map, read_map_file
 from gym_options.envs.grid.movement import Movement, Slip, read_movement
 from gym_options.envs.grid.on_grid import OnGrid
 from gym_options.envs.grid.rules import GridRules
 from gym_options.envs.grid.states import GridStates
 from gym_options.envs.grid.views import OBSERVATION_KINDS, observations_of_grid
+from gym_options.envs.maps.layout import Cell, CellLike, Cells, Layout
+from gym_options.envs.maps.legend import LegendLike
+from gym_options.envs.maps.reader import LayoutLike, read_map, read_map_file
 from gym_options.mdp import FiniteMDP
 from gym_options.rendering.scenes import GridScene, Moment, Painter
 from gym_options.validation import as_index, as_number, check_choice, first_where

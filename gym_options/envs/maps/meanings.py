@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gym_options.envs.grid.layout import Layout
-from gym_options.envs.grid.maps.formats import Format, two_readings
-from gym_options.envs.grid.maps.legend import KINDS, THING_KINDS, Legend, Meaning
-from gym_options.envs.grid.maps.lines import Row
-from gym_options.envs.grid.maps.numerals import values_of, with_comma, with_point
-from gym_options.envs.grid.maps.things import things_in
+from gym_options.envs.maps.formats import Format, two_readings
+from gym_options.envs.maps.layout import Layout
+from gym_options.envs.maps.legend import KINDS, THING_KINDS, Legend, Meaning
+from gym_options.envs.maps.lines import Row
+from gym_options.envs.maps.numerals import values_of, with_comma, with_point
+from gym_options.envs.maps.things import things_in
 
 
 def layout_of_rows(

@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gym_options.envs.grid.maps.numerals import with_point
+from gym_options.envs.maps.numerals import with_point
 
 KINDS = ("floor", "wall", "start", "goal", "hole")
 #: These stand on floor.

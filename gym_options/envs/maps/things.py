@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gym_options.envs.grid.maps.legend import THING_KINDS, Meaning
+from gym_options.envs.maps.legend import THING_KINDS, Meaning
 from gym_options.rendering import scenes
 from gym_options.rendering.scenes import Colour, Thing
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import csv
 import re
 
-from gym_options.envs.grid.maps.formats import CUTS, Format, two_readings
-from gym_options.envs.grid.maps.legend import MINIGRID_AGENTS, Legend
-from gym_options.envs.grid.maps.lines import SEPARATORS, Line, Row, symbols_in
-from gym_options.envs.grid.maps.numerals import is_number
+from gym_options.envs.maps.formats import CUTS, Format, two_readings
+from gym_options.envs.maps.legend import MINIGRID_AGENTS, Legend
+from gym_options.envs.maps.lines import SEPARATORS, Line, Row, symbols_in
+from gym_options.envs.maps.numerals import is_number
 
 _MINIGRID_WALL = re.compile("(WG){3,}")
 

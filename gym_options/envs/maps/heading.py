@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from gym_options.envs.grid.layout import check_size
-from gym_options.envs.grid.maps.cutting import choose_cut, cut_lines
-from gym_options.envs.grid.maps.formats import Format, two_readings
-from gym_options.envs.grid.maps.legend import KINDS, MOVING_AI, Legend
-from gym_options.envs.grid.maps.lines import SEPARATORS, Line
-from gym_options.envs.grid.maps.numerals import is_number
+from gym_options.envs.maps.cutting import choose_cut, cut_lines
+from gym_options.envs.maps.formats import Format, two_readings
+from gym_options.envs.maps.layout import check_size
+from gym_options.envs.maps.legend import KINDS, MOVING_AI, Legend
+from gym_options.envs.maps.lines import SEPARATORS, Line
+from gym_options.envs.maps.numerals import is_number
 
 _SIZE = re.compile(r'\(?([1-9][0-9]{0,8})"?\s*[,;x×\t ]\s*"?([1-9][0-9]{0,8})\)?')
 _MOVING_AI_HEADER = re.compile(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gym_options.envs.grid.maps.legend import Legend
+from gym_options.envs.maps.legend import Legend
 
 MAX_LINES = 100_000
 #: In order of precedence. The comma is last, since it can also stand inside a number.

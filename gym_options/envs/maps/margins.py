@@ -6,10 +6,10 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from gym_options.envs.grid.maps.formats import Format, two_readings
-from gym_options.envs.grid.maps.legend import Legend
-from gym_options.envs.grid.maps.lines import Row, symbols_in
-from gym_options.envs.grid.maps.numerals import is_number, with_point
+from gym_options.envs.maps.formats import Format, two_readings
+from gym_options.envs.maps.legend import Legend
+from gym_options.envs.maps.lines import Row, symbols_in
+from gym_options.envs.maps.numerals import is_number, with_point
 
 _MARKDOWN_RULE = re.compile(":?-+:?")
 

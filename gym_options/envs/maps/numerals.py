@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 
-from gym_options.envs.grid.maps.formats import Format
+from gym_options.envs.maps.formats import Format
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:

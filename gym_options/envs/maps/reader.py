@@ -11,18 +11,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gym_options.envs.grid.layout import MAX_CELLS, Layout, check_size
-from gym_options.envs.grid.maps.cutting import choose_cut, cut_lines
-from gym_options.envs.grid.maps.formats import Format, read_format
-from gym_options.envs.grid.maps.heading import Size, without_heading
-from gym_options.envs.grid.maps.legend import MINIGRID, Legend, LegendLike
-from gym_options.envs.grid.maps.lines import Row, lines_of
-from gym_options.envs.grid.maps.margins import (
+from gym_options.envs.maps.cutting import choose_cut, cut_lines
+from gym_options.envs.maps.formats import Format, read_format
+from gym_options.envs.maps.heading import Size, without_heading
+from gym_options.envs.maps.layout import MAX_CELLS, Layout, check_size
+from gym_options.envs.maps.legend import MINIGRID, Legend, LegendLike
+from gym_options.envs.maps.lines import Row, lines_of
+from gym_options.envs.maps.margins import (
     without_labels,
     without_margins,
     without_markdown_rule,
 )
-from gym_options.envs.grid.maps.meanings import layout_of_numbers, layout_of_rows
+from gym_options.envs.maps.meanings import layout_of_numbers, layout_of_rows
 
 MAX_MAP_BYTES = 4 * MAX_CELLS
 _FILE_NAME = re.compile(r".*\.(txt|csv|tsv|map)", re.IGNORECASE)
