@@ -1,4 +1,5 @@
 import csv
+import random
 import threading
 import time
 from functools import partial
@@ -12,10 +13,12 @@ from worlds import corridor, make
 
 from gym_options import (
     Episodes,
+    Experiment,
     Option,
     OptionWrapper,
     RecordedRun,
     TimedActions,
+    macro,
     plot_curves,
     run_experiment,
     smdp_q_learning,
@@ -160,3 +163,58 @@ def test_no_run_goes_on_after_an_experiment_has_ended(failure):
     count = len(calls)
     time.sleep(0.2)
     assert len(calls) == count < 1000
+
+
+def test_a_students_learner_needs_no_seed_and_gets_only_the_arguments_that_it_takes():
+    def student(env, steps):
+        env.reset()
+        for _ in range(steps):  # These are decisions, of two steps each.
+            if any(env.step(0)[2:4]):
+                env.reset()
+        return np.random.rand(), random.random()
+
+    env = OptionWrapper(corridor(5), [macro([1, 1])], primitives=False)
+    agents = [student, partial(smdp_q_learning, epsilon=0)]
+    np.random.seed(1)
+    one, other = (run_experiment(env, agents, steps=10, seeds=2, alpha=1, n_jobs=1) for _ in "ab")
+    assert np.random.rand() == np.random.RandomState(1).rand()
+    first, second = one.runs["student"].values()
+    assert first.result == other.runs["student"][0].result
+    assert set(first.result).isdisjoint(second.result)
+    for run in (first, one.runs["smdp_q_learning"][0]):
+        assert run.steps == 10 and run.episodes.end_step.tolist() == [4, 8]
+    capped = run_experiment(env, student, steps=10, episodes=1, seeds=1, n_jobs=1)
+    assert capped.runs["student"][0].steps == 4
+    with pytest.raises(ValueError, match="'student' takes no episodes: give the experiment steps="):
+        run_experiment(env, agents, episodes=1)
+    with pytest.raises(ValueError, match=r"no agent takes.*Did you mean 'alpha'"):
+        run_experiment(env, agents, steps=1, alhpa=1)
+
+
+def test_a_learners_own_generator_does_not_repeat_the_envs():
+    def draws(env, *, seed, steps):
+        env.reset()
+        env.step(0)
+        generators = np.random.default_rng(seed), env.np_random, env.action_space.np_random
+        return {generator.bit_generator.state["state"]["inc"] for generator in generators}
+
+    experiment = run_experiment("FrozenLake-v1", draws, steps=1, seeds=1, n_jobs=1)
+    assert len(experiment.runs["draws"][0].result) == 3
+
+
+def test_experiments_and_runs_print_their_final_results():
+    def ending_with(length):
+        lengths = [100] * 18 + [length - 1, length + 1]
+        rows = [(end, n, 1, 0.5, True) for end, n in zip(np.cumsum(lengths), lengths, strict=True)]
+        return RecordedRun(Episodes.from_rows(rows), sum(lengths))
+
+    empty = RecordedRun(Episodes.from_rows([]), 5)
+    experiment = Experiment({"<b>": {0: ending_with(10), 1: ending_with(20)}, "idle": {0: empty}})
+    agent, seeds, *figures = experiment.table().rows[0]
+    assert (agent, seeds) == ("<b>", 2)
+    assert figures == pytest.approx([15, 5 * 12.706, 1, 0, 0.5, 0], abs=0.01)
+    assert len(repr(experiment).splitlines()) == 4 and "&lt;b&gt;" in experiment._repr_html_()
+    run = ending_with(10)
+    assert repr(run) == "RecordedRun(1,820 steps, 20 episodes, final length 10, final return 1)"
+    assert run.episodes.table().rows[-1] == ("19 to 20", 10, 1, 0.5)
+    assert repr(empty) == "RecordedRun(5 steps, 0 episodes)" and "0 episodes" in empty._repr_html_()

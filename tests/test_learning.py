@@ -106,18 +106,19 @@ def test_subgoal_learning_finds_the_hallway_options():
 )
 def test_option_critic_nears_the_optimum(build):
     env = build()
-    run = option_critic(env, steps=2e6, seed=0, alpha=(0.2, 0.01))
+    run = option_critic(env, steps=5e5, seed=0)
     assert env.unwrapped.mdp.initial @ evaluate(env, run) == pytest.approx(
         solve(env).start_value, abs=0.03
     )
     assert OptionWrapper(env, run.options).action_space.n == env.action_space.n + 4
 
 
-def test_option_critic_goes_on_after_the_goal_moves():
-    moved = make("FourRooms", goal=(11, 3))
-    before = option_critic(make("FourRooms"), episodes=1000, seed=0)
-    after = option_critic(moved, steps=1e6, seed=0, resume=before)
-    assert evaluate(moved, before)[0] < 0.3 and evaluate(moved, after)[0] > 0.6
+@pytest.mark.parametrize("seed", range(3))
+def test_option_critic_recovers_after_the_goal_moves(seed):
+    moved = make("FourRooms", goal=(11, 1))
+    before = option_critic(make("FourRooms"), episodes=1000, seed=seed)
+    after = option_critic(moved, episodes=1000, seed=seed, resume=before)
+    assert evaluate(moved, before)[0] < 0.1 and after.episodes.final_mean("length") < 30
 
 
 @pytest.mark.parametrize("learner", Q_LEARNERS)

@@ -20,7 +20,7 @@ from gym_options.learning.rule import copy_from
 from gym_options.learning.runs import Run, extended
 from gym_options.mdp.observations import Observations
 from gym_options.options import Option
-from gym_options.options.compiled_steps import moves_of
+from gym_options.options.compiled_steps import moves_of, node_at, nodes_of
 from gym_options.options.parts import Table
 from gym_options.options.tables import OptionTables, join
 from gym_options.options.unrolling import unroll
@@ -54,18 +54,11 @@ class OptionCritic(NamedTuple):
         return epsilon_greedy(self.values, tables, actor.epsilon, actor.state, streams)
 
     def learn(self, tables: OptionTables, actor: Actor, step: Step, streams: np.ndarray) -> None:
-        node, move, following = actor.node, actor.move, step.next_node
+        following = step.next_node
         best = best_value(self.values, tables, step.next_state)
-        after = 0.0 if step.terminated else arrival_value(self.values, tables, following, best)
-        error = step.reward + step.discount * after - self.move_values[move]
-        self.move_values[move] += actor.alpha * error
-
-        # The intra-option policy gradient, in its natural form: each logit follows its advantage.
-        first, last = moves_of(tables, node)
-        for other in range(first, last):
-            advantage = self.move_values[other] - self.values[node]
-            self.preferences[other] += self.policy_rate * advantage
-        _set_policy(self, tables, node, actor.epsilon)
+        _update_critic(self, tables, actor, step, best)
+        _improve_policy(self, tables, actor.node)
+        _set_policy(self, tables, actor.node, actor.epsilon)
 
         if following != NONE:
             stop = tables.stop[following]
@@ -86,6 +79,46 @@ class OptionCritic(NamedTuple):
             "preferences": self.preferences,
             "stop_logits": self.stop_logits,
         }
+
+
+@inline
+def _update_critic(
+    rule: OptionCritic, tables: OptionTables, actor: Actor, step: Step, best: float
+) -> None:
+    """Every option learns the value of the action that was taken.
+
+    Otherwise the idle options keep low values, which drag down those of seldom visited states
+    until the agent never goes there.
+    """
+    position = actor.move - tables.first_move[actor.node]
+    first, last = nodes_of(tables, actor.state)
+    for node in range(first, last):
+        move = tables.first_move[node] + position
+        following = node_at(tables, step.next_state, tables.next_key[move])
+        after = 0.0 if step.terminated else arrival_value(rule.values, tables, following, best)
+        change = actor.alpha * (step.reward + step.discount * after - rule.move_values[move])
+        rule.move_values[move] += change
+        rule.values[node] += tables.probability[move] * change
+
+
+@inline
+def _improve_policy(rule: OptionCritic, tables: OptionTables, node: int) -> None:
+    """The intra-option policy gradient, in its natural form: each logit follows its advantage.
+
+    Advantages are scaled by their spread. After a goal has moved, the values fade toward 0, and
+    unscaled steps would leave the policy frozen on its old way.
+    """
+    first, last = moves_of(tables, node)
+    state = tables.state[node]
+    lowest, highest = np.inf, -np.inf
+    for move in range(first, last):
+        if rule.available[state, tables.primitive[move]]:
+            lowest = min(lowest, rule.move_values[move])
+            highest = max(highest, rule.move_values[move])
+    if highest > lowest:
+        for move in range(first, last):
+            advantage = rule.move_values[move] - rule.values[node]
+            rule.preferences[move] += rule.policy_rate * advantage / (highest - lowest)
 
 
 @inline

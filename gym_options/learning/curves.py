@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from gym_options.learning.episodes import Episodes, RecordedRun
+from gym_options.displays import SummaryTable
+from gym_options.learning.episodes import METRICS, Episodes, RecordedRun
 from gym_options.learning.runs import Run
 from gym_options.validation import as_count, as_probability, check_choice
 
-METRICS = ("length", "total_reward", "discounted_reward")
 _COLUMNS = ("agent", "seed", "episode", *Episodes._fields)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -41,7 +41,7 @@ class Curve(NamedTuple):
     high: np.ndarray
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Experiment:
     """The runs of several agents over several seeds, as `run_experiment` returns them.
 
@@ -94,6 +94,32 @@ class Experiment:
             curves[agent] = _curve(x, _moving_average(np.array(table), smooth), confidence)
         return curves
 
+    def table(self, confidence: float = 0.95) -> SummaryTable:
+        """How each agent ended, with a row for each agent. An experiment prints as this table.
+
+        A metric is averaged over the last tenth of each run's episodes, and then over the seeds.
+        Beside it stands its margin of error, by Student's t. The table's `columns` and `rows` hold
+        the headings and the numbers.
+        """
+        confidence = as_probability("confidence", confidence)
+        rows = []
+        for agent, by_seed in self.runs.items():
+            runs = by_seed.values()
+            finals = np.array([[run.episodes.final_mean(x) for x in METRICS] for run in runs])
+            figures = np.column_stack(_mean_and_margin(finals, confidence))
+            rows.append((agent, len(runs), *figures.ravel().tolist()))
+        title = f"Means over the last tenth of the episodes, ± their {confidence:.0%} margins"
+        if self.interrupted:
+            title += " (interrupted)"
+        columns = ("agent", "seeds", *(name for metric in METRICS for name in (metric, "±")))
+        return SummaryTable(title, columns, rows, max_rows=len(rows))
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
     def rows(self) -> list[dict[str, Any]]:
         """One for each episode, ready for ``pandas.DataFrame``."""
         rows = []
@@ -117,13 +143,18 @@ class Experiment:
 
 
 def _curve(x: np.ndarray, by_seed: np.ndarray, confidence: float) -> Curve:
+    mean, margin = _mean_and_margin(by_seed, confidence)
+    return Curve(x, mean, mean - margin, mean + margin)
+
+
+def _mean_and_margin(by_seed: np.ndarray, confidence: float) -> tuple[np.ndarray, np.ndarray]:
     n_seeds = len(by_seed)
     mean = by_seed.mean(axis=0)
-    margin = np.full(len(x), np.nan)
+    margin = np.full(len(mean), np.nan)
     if n_seeds > 1:
         standard_error = by_seed.std(axis=0, ddof=1) / n_seeds**0.5
         margin = special.stdtrit(n_seeds - 1, (1 + confidence) / 2) * standard_error
-    return Curve(x, mean, mean - margin, mean + margin)
+    return mean, margin
 
 
 def _moving_average(by_seed: np.ndarray, width: int) -> np.ndarray:

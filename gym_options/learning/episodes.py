@@ -8,6 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.displays import SummaryTable
+from gym_options.validation import check_choice
+
+METRICS = ("length", "total_reward", "discounted_reward")
+# A run is summed up in this many stages, and the last of them gives its final results.
+_N_STAGES = 10
+
 
 class Episodes(NamedTuple):
     """The finished episodes of a run, as arrays with one entry for each, in the order they ended.
@@ -42,6 +49,36 @@ class Episodes(NamedTuple):
             raise ValueError("the rows must be in the order of their end_step")
         return cls(end_step.astype(int), length.astype(int), total, discounted, terminated != 0)
 
+    def final_mean(self, metric: str) -> float:
+        """The mean of a metric over the last tenth of the episodes. NaN if there are none."""
+        check_choice("metric", metric, METRICS)
+        stages = self._stages()
+        return float(getattr(self, metric)[stages[-1]].mean()) if stages else np.nan
+
+    def table(self, title: str = "Episodes") -> SummaryTable:
+        """The mean length and returns in each tenth of the episodes."""
+        rows = []
+        for stage in self._stages():
+            means = [getattr(self, metric)[stage].mean() for metric in METRICS]
+            rows.append((f"{stage[0] + 1:,} to {stage[-1] + 1:,}", *means))
+        return SummaryTable(title, ("episodes", *METRICS), rows)
+
+    def _stages(self) -> list[np.ndarray]:
+        stages = np.array_split(np.arange(len(self.length)), _N_STAGES)
+        return [stage for stage in stages if len(stage)]
+
+    def __repr__(self) -> str:
+        return repr(self.table(f"Episodes, with the arrays {', '.join(self._fields)}"))
+
+
+def describe_progress(steps: int, episodes: Episodes) -> str:
+    """How far a run has come, for its repr."""
+    text = f"{steps:,} steps, {len(episodes.length):,} episodes"
+    if len(episodes.length):
+        length, total = episodes.final_mean("length"), episodes.final_mean("total_reward")
+        text += f", final length {length:.4g}, final return {total:.4g}"
+    return text
+
 
 @dataclass(eq=False, repr=False)
 class RecordedRun:
@@ -52,13 +89,13 @@ class RecordedRun:
 
     Args:
         episodes: the finished episodes. With several copies, `end_step` counts the steps of all.
-        steps: the primitive steps that were taken in all.
+        steps: the primitive steps that were taken in all, within the experiment's budget.
         result: whatever was learned, such as a table or a model.
 
     Example:
         >>> from gym_options import Episodes, RecordedRun
         >>> RecordedRun(Episodes.from_rows([(3, 3, 1.0, 0.25, True)]), steps=4, result="a model")
-        RecordedRun(4 steps, 1 episodes)
+        RecordedRun(4 steps, 1 episodes, final length 3, final return 1)
     """
 
     episodes: Episodes
@@ -66,4 +103,7 @@ class RecordedRun:
     result: Any = None
 
     def __repr__(self) -> str:
-        return f"RecordedRun({self.steps:,} steps, {len(self.episodes.length):,} episodes)"
+        return f"RecordedRun({describe_progress(self.steps, self.episodes)})"
+
+    def _repr_html_(self) -> str:
+        return self.episodes.table(repr(self))._repr_html_()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import inspect
 import warnings
 from collections.abc import Callable, Generator, Iterable, Mapping
 from functools import partial
@@ -12,14 +11,24 @@ from typing import Any
 
 import gymnasium as gym
 import joblib
+import numpy as np
 from tqdm import tqdm
 
 from gym_options.interfaces.copying import check_copyable
+from gym_options.learning import learners
+from gym_options.learning.calling import (
+    Learner,
+    arguments_for,
+    check_arguments,
+    fixed_arguments,
+    function_of,
+    global_generators_seeded,
+)
 from gym_options.learning.cancellation import Cancellation
 from gym_options.learning.curves import Experiment
+from gym_options.learning.dyna import smdp_dyna
 from gym_options.learning.episodes import RecordedRun
 from gym_options.learning.experience import ModelExperience, Needs
-from gym_options.learning.learners import TABULAR_LEARNERS
 from gym_options.learning.recording import with_recorder
 from gym_options.learning.runs import Run
 from gym_options.tasks import as_env, read_gamma
@@ -27,9 +36,20 @@ from gym_options.validation import NoModelError, as_count
 
 EnvFactory = Callable[[], gym.Env]
 EnvLike = gym.Env | str | EnvFactory
-#: Called as ``learner(env, seed=..., steps=...)``, or with `episodes`.
-Learner = Callable[..., Any]
 Agents = Mapping[str, Learner | tuple[EnvLike, Learner]] | Iterable[Learner] | Learner
+
+# They release the GIL on an env with a model.
+_TABULAR_LEARNERS = (
+    learners.smdp_q_learning,
+    learners.smdp_sarsa,
+    learners.intra_option_q_learning,
+    learners.learn_with_rule,
+    learners.smdp_model_learning,
+    learners.intra_option_model_learning,
+    learners.subgoal_learning,
+    learners.option_critic,
+    smdp_dyna,
+)
 
 
 def run_experiment(
@@ -45,10 +65,12 @@ def run_experiment(
 ) -> Experiment:
     """Run every agent with every seed, in parallel, and keep their episodes.
 
-    A learner is one of the package's, or any function ``(env, *, seed, steps)`` or
-    ``(env, *, seed, episodes)`` that steps the env itself. The episodes of such a function are
-    recorded for it, in primitive steps, and what it returns is kept as its run's `result`. A
-    function that steps copies of the env instead returns a `RecordedRun` of its own.
+    A learner is one of the package's, or any function that steps the env itself. Such a function
+    takes the env first, then `steps` or `episodes`, and `seed` if it likes. The env, its action
+    space, `random` and `np.random` are seeded for it. Its episodes are recorded in primitive steps,
+    as far as the budget goes, and an episode that it resets early counts as truncated. What it
+    returns is kept as its run's `result`. A function that steps copies of the env counts their
+    episodes itself, and returns a `RecordedRun`.
 
     Args:
         env: an env or its id, of which each run gets a copy, or a function that makes one.
@@ -58,14 +80,16 @@ def run_experiment(
         seeds: how many seeds, or which.
         n_jobs: how many runs go at once on joblib's current backend. −1 uses every core.
         progress: whether to show a bar.
-        **arguments: passed to every learner, unless `functools.partial` has given it its own.
+        **arguments: passed to each learner that takes them, unless `functools.partial` has given
+            it its own.
 
     Returns:
         The `Experiment`. After Ctrl-C it holds the runs that had finished.
 
     Raises:
-        ValueError: if there is no budget, or the env has options that read the env itself and so
-            cannot be copied. Pass a function that makes such an env.
+        ValueError: if there is no budget that each learner takes, or no learner takes one of the
+            `arguments`. Also if the env has options that read the env itself, and so cannot be
+            copied. Pass a function that makes such an env.
 
     Example:
         >>> from gym_options import run_experiment
@@ -91,6 +115,7 @@ def run_experiment(
         if not callable(learner):
             raise ValueError(f"the agent {name!r} must be a function, not {learner!r}")
         setups[str(name)] = factory, learner
+    check_arguments({name: learner for name, (_, learner) in setups.items()}, arguments)
     jobs = [(name, seed) for seed in _listed(seeds) for name in setups]
 
     # Compiled loops release the GIL, so threads use every core with no processes to start.
@@ -127,7 +152,7 @@ def _named(agents: Agents) -> Mapping[str, Any]:
         named = agents
     else:
         listed = [agents] if callable(agents) else list(agents)
-        named = {getattr(agent, "__name__", ""): agent for agent in listed}
+        named = {getattr(function_of(agent), "__name__", ""): agent for agent in listed}
         if "" in named or len(named) < len(listed):
             raise ValueError("these agents need names: pass them as {name: learner}")
     if not named:
@@ -145,8 +170,7 @@ def _listed(seeds: int | Iterable[int]) -> list[int]:
 
 
 def _is_compiled(factory: EnvFactory, learner: Learner) -> bool:
-    function = learner.func if isinstance(learner, partial) else learner
-    if function not in TABULAR_LEARNERS:
+    if function_of(learner) not in _TABULAR_LEARNERS:
         return False
     env = as_env(factory())
     try:
@@ -170,16 +194,17 @@ def _run(
     arguments: dict[str, Any],
     cancellation: Cancellation,
 ) -> Run | RecordedRun:
-    own = learner.keywords if isinstance(learner, partial) else {}
-    shared = {key: value for key, value in arguments.items() if key not in own}
-    if "progress" in inspect.signature(learner).parameters:
-        shared["progress"] = False
-    with cancellation.covering_a_run():
+    settings = arguments | fixed_arguments(learner)
+    # Generators with one seed would draw the same numbers, and tie exploration to the env's slips.
+    env_seed, space_seed, global_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
+    with cancellation.covering_a_run(), contextlib.ExitStack() as stack:
+        if function_of(learner) not in _TABULAR_LEARNERS:  # Ours may run on several threads.
+            stack.enter_context(global_generators_seeded(global_seed))
         env = as_env(factory())
-        gamma = read_gamma(env, own.get("gamma", shared.get("gamma")), default=1.0)
-        env.action_space.seed(seed)
-        env, recorder = with_recorder(env, gamma, seed)
-        result = learner(env, seed=seed, **shared)
+        gamma = read_gamma(env, settings.get("gamma"), default=1.0)
+        env.action_space.seed(space_seed)
+        env, recorder = with_recorder(env, gamma, env_seed)
+        result = learner(env, **arguments_for(learner, arguments, seed))
     if isinstance(result, Run) and result.interrupted:
         raise KeyboardInterrupt
     if isinstance(result, (Run, RecordedRun)):
@@ -189,4 +214,4 @@ def _run(
             f"the agent {name!r} never stepped the env that it was given. If it steps copies, "
             "have it return their episodes in a RecordedRun"
         )
-    return RecordedRun(recorder.recorded_episodes(), recorder.recorded_steps, result)
+    return recorder.run_within(settings.get("steps"), settings.get("episodes"), result)

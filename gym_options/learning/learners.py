@@ -369,18 +369,20 @@ def option_critic(
     episodes: int | None = None,
     seed: int | None = None,
     gamma: float | None = None,
-    alpha: Schedule = 0.125,
-    epsilon: Schedule = 0.1,
+    alpha: Schedule = (0.8, 0.0),
+    epsilon: Schedule = (0.3, 0.0),
     resume: Run | None = None,
     progress: bool = True,
-    policy_rate: float = 5.0,
+    policy_rate: float = 1.0,
     termination_rate: float = 0.25,
     deliberation_cost: float = 0.0,
     initial_q: float = 0.0,
 ) -> OptionCriticRun:
     """Learn options, and a policy over them, from an env that has none.
 
-    It follows Bacon, Harb and Precup (2017), but moves its policies along the natural gradient.
+    It follows Bacon, Harb and Precup (2017), with two changes that let it follow a goal that
+    moves. Its policies take natural gradient steps whose size does not depend on the scale of the
+    rewards, and each step teaches the critic of every option.
 
     Args:
         env, steps, episodes, seed, gamma, alpha, resume, progress: as for `smdp_q_learning`.
@@ -427,16 +429,3 @@ def option_critic(
     if isinstance(experience, EnvExperience):
         experience.apply_mask = lambda s: write_options(rule, tables, s, s + 1, first_epsilon)
     return training.learn(rule)
-
-
-#: They release the GIL on an env with a model.
-TABULAR_LEARNERS = (
-    smdp_q_learning,
-    smdp_sarsa,
-    intra_option_q_learning,
-    learn_with_rule,
-    smdp_model_learning,
-    intra_option_model_learning,
-    subgoal_learning,
-    option_critic,
-)

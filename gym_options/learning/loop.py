@@ -77,6 +77,14 @@ def _begin_episode(actor: Actor, state: int) -> None:
 
 
 @inline
+def begin_option(actor: Actor, node: int) -> None:
+    actor.first_node = node
+    actor.option_steps = 0
+    actor.option_reward = 0.0
+    actor.option_discount = 1.0
+
+
+@inline
 def _act(rule: Rule, tables: OptionTables, actor: Actor, streams: np.ndarray) -> Index:
     """The position of the next primitive, after a decision if no option is running."""
     if actor.node == NONE:
@@ -84,10 +92,7 @@ def _act(rule: Rule, tables: OptionTables, actor: Actor, streams: np.ndarray) ->
         actor.node = _choose(rule, tables, actor, streams)
         if actor.node == NONE:
             return NO_CHOICE
-        actor.first_node = actor.node
-        actor.option_steps = 0
-        actor.option_reward = 0.0
-        actor.option_discount = 1.0
+        begin_option(actor, actor.node)
     actor.move = draw_move(tables, actor.node, streams, 0)
     if actor.option_steps == 0:
         actor.first_move = actor.move

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from gym_options.compiling import Index, inline
 from gym_options.learning.acting import Actor, Step, random_choice, stop_chance
@@ -245,10 +246,18 @@ class ModelRun(Run):
             layout.exits[layout.first_exit[group[move]] + column],
             (len(reward), self.observations.n_states),
         )
-        can_start = arrays["startable"] & ~arrays["terminal"][arrays["state"]]
-        models = []
-        for action in range(self.n_actions):
-            nodes = np.flatnonzero(can_start & (arrays["action"] == action))
-            states = arrays["state"][nodes]
-            models.append(OptionModel(states, reward[nodes], duration[nodes], transition[nodes]))
-        return tuple(models)
+        return models_by_action(self, reward, duration, transition)
+
+
+def models_by_action(
+    run: Run, reward: np.ndarray, duration: np.ndarray, transition: sparse.csr_array
+) -> tuple[OptionModel, ...]:
+    """Each action's model, from arrays with a row for each node."""
+    arrays = run.arrays
+    can_start = arrays["startable"] & ~arrays["terminal"][arrays["state"]]
+    models = []
+    for action in range(run.n_actions):
+        nodes = np.flatnonzero(can_start & (arrays["action"] == action))
+        states = arrays["state"][nodes]
+        models.append(OptionModel(states, reward[nodes], duration[nodes], transition[nodes]))
+    return tuple(models)

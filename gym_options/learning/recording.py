@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from gym_options.interfaces.stack import TransparentWrapper
 from gym_options.learning.cancellation import check_cancellation
-from gym_options.learning.episodes import Episodes
+from gym_options.learning.episodes import Episodes, RecordedRun
 from gym_options.tasks import option_wrapper_of
 from gym_options.wrappers.timed_actions import is_timed
 
@@ -29,8 +29,14 @@ class EpisodeRecorder(TransparentWrapper):
         self._rows: list[tuple[int, int, float, float, bool]] = []
         self._begin_episode()
 
-    def recorded_episodes(self) -> Episodes:
-        return Episodes.from_rows(self._rows)
+    def run_within(self, steps: int | None, episodes: int | None, result: Any) -> RecordedRun:
+        """What was recorded within a budget. A learner that counts decisions takes more steps."""
+        last_step = self.recorded_steps if steps is None else min(steps, self.recorded_steps)
+        rows = [row for row in self._rows if row[0] <= last_step]
+        if episodes is not None and len(rows) > episodes:
+            rows = rows[:episodes]
+            last_step = rows[-1][0] if rows else 0
+        return RecordedRun(Episodes.from_rows(rows), last_step, result)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

@@ -9,7 +9,7 @@ from typing import TypeVar
 import gymnasium as gym
 import numpy as np
 
-from gym_options.learning.episodes import Episodes
+from gym_options.learning.episodes import Episodes, describe_progress
 from gym_options.mdp.observations import Observations
 from gym_options.options.env_actions import EnvActions
 from gym_options.planning.agent import TableAgent
@@ -22,9 +22,9 @@ Kind = TypeVar("Kind", bound="Run")
 class Run:
     """What a learner has learned so far. Pass it back as `resume=` to go on, or to `save`.
 
-    Each learner returns a subclass that adds its results: `ValueRun`, `ModelRun`, `SubgoalRun`,
-    `OptionCriticRun` or `RuleRun`. A table's columns count actions from 0, while policies and
-    options speak in the env's own actions.
+    Each learner returns a subclass that adds its results: `ValueRun`, `DynaRun`, `ModelRun`,
+    `SubgoalRun`, `OptionCriticRun` or `RuleRun`. A table's columns count actions from 0, while
+    policies and options speak in the env's own actions.
 
     Attributes:
         learner: the name of the function that made it.
@@ -59,7 +59,12 @@ class Run:
     origin: str | None = None
 
     def __repr__(self) -> str:
-        return f"Run({self.learner}, {self.steps:,} steps, {len(self.episodes.length):,} episodes)"
+        return (
+            f"{type(self).__name__}({self.learner}, {describe_progress(self.steps, self.episodes)})"
+        )
+
+    def _repr_html_(self) -> str:
+        return self.episodes.table(repr(self))._repr_html_()
 
 
 def extended(run: Run, kind: type[Kind], **arrays: np.ndarray) -> Kind:
@@ -121,3 +126,12 @@ class ValueRun(Run, TableAgent):
         table[arrays["state"][nodes], arrays["action"][nodes]] = arrays["values"][nodes]
         table[arrays["terminal"]] = 0
         return table
+
+
+class WholeRunValues(ValueRun):
+    """A `ValueRun` whose learner knows an option's value only where the option can start."""
+
+    @cached_property
+    def q_running(self) -> np.ndarray:
+        """As `q`, with NaN where an action cannot start."""
+        return self._by_state(self.arrays["startable"], np.nan)

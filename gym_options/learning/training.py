@@ -27,7 +27,7 @@ from gym_options.tasks.identity import origin_of
 from gym_options.tasks.reading import UNLIMITED
 from gym_options.validation import NoModelError, as_count
 
-# A schedule that is a function is read about this often in a run, but no more than once in so many steps.
+# A function's schedule is read about this often in a run, but at most once in so many steps.
 _SCHEDULE_POINTS = 1000
 _SHORTEST_STRETCH = 100
 _LOGGED_AT_ONCE = 16_384
@@ -75,6 +75,11 @@ class Training:
     @property
     def first_epsilon(self) -> float:
         return line_of("epsilon", self._settings.epsilon, self._first_step)[0]
+
+    @property
+    def resumes_in_a_changed_env(self) -> bool:
+        earlier = self._settings.resume
+        return earlier is not None and earlier.origin != self._origin
 
     def run(
         self,
@@ -196,11 +201,12 @@ class Training:
         )
 
     def _nothing_to_choose(self, state: int) -> ValueError:
-        tables = self.experience.tables
+        tables, mdp = self.experience.tables, self.experience.mdp
         observation = self.experience.observations.of(state)
+        place = f"state {observation!r}" if mdp is None else mdp.describe(state)
         if tables.startable[tables.state == state].any():
-            return ValueError(f"the learned values in state {observation!r} are not finite")
-        return ValueError(f"no action is available in state {observation!r}")
+            return ValueError(f"the learned values in {place} are not finite")
+        return ValueError(f"no action is available in {place}")
 
     def _check_step_limit(self, actor: Actor) -> None:
         if not (actor["met_step_limit"] and self._needs is Needs.STEPS):

@@ -21,7 +21,7 @@ from gym_options.learning.acting import Actor, Step, epsilon_greedy
 from gym_options.learning.experience import Experience, ModelExperience
 from gym_options.learning.loop import Kernels, Outcome, follow_option, uncached_kernels
 from gym_options.learning.rule import Rule, copy_from
-from gym_options.learning.runs import Run, ValueRun, extended
+from gym_options.learning.runs import Run, WholeRunValues, extended
 from gym_options.mdp.draws import Dynamics, draw_step, uniform
 from gym_options.options.compiled_steps import draw_move, nodes_of
 from gym_options.options.tables import OptionTables
@@ -224,7 +224,7 @@ def _compiled(user: UserFunction) -> tuple[Callable[..., Rule[RuleRun]], Kernels
     return Compiled, uncached_kernels()
 
 
-class RuleRun(ValueRun):
+class RuleRun(WholeRunValues):
     """A run of `learn_with_rule`. Its `q`, `policy` and `predict` read the rule's first table.
 
     Example:
@@ -245,8 +245,3 @@ class RuleRun(ValueRun):
             for name, array in self.arrays.items()
             if name.startswith(_TABLE_PREFIX)
         }
-
-    @cached_property
-    def q_running(self) -> np.ndarray:
-        """As `q`, with NaN where an action cannot start: a rule sees only whole runs."""
-        return self._by_state(self.arrays["startable"], np.nan)
