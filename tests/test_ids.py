@@ -32,4 +32,6 @@ def test_functions_and_wrappers_take_short_ids():
     assert gym_options.FiniteMDP.from_env("FourRooms").n_states == 104
     assert gym_options.OptionWrapper("FourRooms", gym_options.hallway_options).action_space.n == 12
     assert gym_options.SubgoalTask("FourRooms", (3, 6)).spec.name == "FourRooms"
+    assert gym_options.DiscountByTermination("FourRoomsOptions").gamma == 0.99
+    assert gym_options.TimedActions("FourRooms", "ticks", gamma=0.5).spec.name == "FourRooms"
     assert gym_options.OptionVectorEnv("FourRoomsOptions", 2).single_action_space.n == 12

@@ -182,6 +182,20 @@ def test_errors_show_labels(mistake, message):
         mistake(two_steps())
 
 
+def test_a_near_miss_gets_the_way_to_write_it():
+    def steps(level):
+        return {step: [(1, level + step, step)] for step in (-1, 2)}
+
+    env = FiniteMDPEnv(FiniteMDP.from_rules(50, steps, terminal=lambda x: abs(x - 50) > 2))
+    with pytest.raises(ValueError, match=r"write mdp.state_named\(52\)"):
+        subgoal_option(env, 52)
+    with pytest.raises(ValueError, match="write '2'"):
+        OptionWrapper(env, [macro([2])])
+    assert OptionWrapper(env, [macro(["2"])]).options[0].actions == (env.mdp.action_named(2),)
+    with pytest.raises(ValueError, match="Did you mean 'end'"):
+        subgoal_option(two_steps(), "ends")
+
+
 def test_the_wrapper_names_the_state_where_an_option_cannot_start():
     wrapped = OptionWrapper(two_steps(), [macro(["b"], initiation={"B"})], unavailable="raise")
     wrapped.reset()

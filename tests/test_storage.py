@@ -73,7 +73,8 @@ def test_a_horizon_plan(path):
 
 
 @pytest.mark.parametrize(
-    "name", ["smdp_sarsa", "intra_option_q_learning", "smdp_model_learning", "option_critic"]
+    "name",
+    ["smdp_sarsa", "intra_option_q_learning", "smdp_model_learning", "option_critic", "smdp_dyna"],
 )
 def test_a_loaded_run_goes_on_as_the_original_does(name, path):
     learner = getattr(gym_options, name)
@@ -118,6 +119,12 @@ def test_a_format_1_plan_opens_for_a_subclass_that_is_no_longer_modelled():
 def test_a_format_1_plan_of_tic_tac_toe_opens_against_another_opponent():
     plan = load(KEPT / "v1-minimax-plan.npz", make("TicTacToe", opponent="random"))
     assert plan.start_value == 0 == abs(plan.q[0]).max()
+
+
+def test_a_kept_result_of_self_play_goes_on():
+    agent = load(KEPT / "v2-self-play.npz", "TicTacToe")
+    assert agent.arrays["visits"].sum() == 100
+    assert gym_options.self_play("TicTacToe", steps=50, resume=agent).arrays["visits"].sum() == 150
 
 
 def test_options_that_are_code_are_refused(path):

@@ -54,9 +54,7 @@ def print_grids(world: GridMap, plan: Plan) -> None:
         if action >= n_primitives or names[action] not in _ARROWS:
             print(f"{marks[action]}: {names[action]}")
     if len(stages) < len(world.stages):
-        print(
-            f"\nthese are the {len(stages)} of {len(world.stages):,} holdings that one episode passes through"
-        )
+        print(f"\nof {len(world.stages):,} holdings, these are the first that one episode meets")
 
 
 def _print_cells(scene: GridScene, states: np.ndarray, entries: Sequence[str] | np.ndarray) -> None:

@@ -79,14 +79,30 @@ def _labelled(place: Place, world: FiniteWorld | None) -> np.ndarray | None:
 
 
 def _state_of(observation: Any, observations: Observations, world: FiniteWorld | None) -> int:
-    if isinstance(observation, str) and world is not None and world.landmarks:
-        raise ValueError(
-            f"{observation!r} is no label or landmark of this world"
-            + suggestion(observation, world.landmarks)
-        )
+    if isinstance(observation, str) and world is not None:
+        labels = _labels_of_type(world, str)
+        if labels or world.landmarks:
+            kinds = "label or landmark" if world.landmarks else "label"
+            hint = suggestion(observation, [*world.landmarks, *labels])
+            raise ValueError(f"{observation!r} is no {kinds} of this world{hint}")
     if observations.is_index and isinstance(observation, (tuple, str)):
         raise ValueError(
             f"{observation!r} is no label of this world, and observations are numbers: give one "
             "number, or a set of them"
         )
-    return observations.state_of(observation)
+    try:
+        return observations.state_of(observation)
+    except ValueError as error:
+        is_integer = isinstance(observation, (int, np.integer))
+        if world is not None and is_integer and observation in _labels_of_type(world, int):
+            hint = f"A bare integer is never a label: write mdp.state_named({observation})"
+            raise ValueError(f"{error}. {hint}") from None
+        raise
+
+
+def _labels_of_type(world: FiniteWorld, kind: type) -> list[Hashable]:
+    # A grid's labels are tuples, and can be too many to list.
+    labels = world.mdp.labels
+    if not labels or isinstance(labels[0], tuple):
+        return []
+    return [label for label in labels if isinstance(label, kind)]

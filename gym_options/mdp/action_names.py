@@ -61,6 +61,12 @@ class ActionNames:
             raise ValueError(f"no action is named {name!r}{hint}")
         return action
 
+    def hint_for(self, given: Any) -> str:
+        """The end of an error about something that is no action."""
+        if isinstance(given, (int, np.integer)) and self.find(given) is not None:
+            return f". A bare integer is never a name: write {str(given)!r}"
+        return suggestion(given, self.names)
+
     def numbered(self, choice: Any) -> Any:
         """The action's number in place of a name. Anything else but unknown text stays as it is."""
         if not self.names or not may_be_label(choice):

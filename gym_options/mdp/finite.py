@@ -91,19 +91,25 @@ class FiniteMDP:
     ) -> FiniteMDP:
         """A model from arrays of transition probabilities and rewards, dense or sparse.
 
-        An action does not exist in a state where its transitions are all 0, or its reward is −inf.
+        An action does not exist in a state where its transitions are all 0 or, as in QuantEcon,
+        its reward is −inf. A terminal state pays nothing, so a nonzero reward for acting in one is
+        refused.
 
         Args:
             transitions: an (S, A, S) array, a sparse (S·A, S) matrix with row ``s * A + a``, or a
-                list with an (S, S) matrix for each action.
+                list or object array with an (S, S) matrix for each action, dense or sparse.
             rewards: (S,) for acting in a state, (S, A), or one for each transition in any form
                 that `transitions` can have. A list of ``(probability, rewards)`` tuples is a
                 distribution.
-            initial: (S,) probabilities. By default every live state is as likely.
+            initial: the (S,) probabilities of starting in each state. By default all the states
+                that are not terminal are equally likely.
             terminal: (S,) bool. By default the states that only loop and pay nothing.
-            by_action: whether the action is the first index of `transitions`, and of rewards for
-                each transition, as in pymdptoolbox. A list of dense matrices needs it if S = A.
-                Rewards of shape (S, A) are never transposed.
+            by_action: True if the action is the first index, as in pymdptoolbox: an (A, S, S)
+                array, a matrix for each action, or row ``a * S + s``. False if the state is first.
+                It also holds for rewards on transitions, but (S, A) rewards are never transposed.
+                By default one array is by state, a list of square sparse matrices is by action,
+                and a list of dense matrices is read as its shape allows. If S = A, such a list has
+                two readings and needs this argument.
 
         Returns:
             The model.
@@ -167,17 +173,24 @@ class FiniteMDP:
     def from_env(env: gym.Env | str) -> FiniteMDP:
         """The unwrapped env's own model, or its toy-text table `P`.
 
+        The start comes from a toy-text env's `initial_state_distrib`, and the mask from its
+        ``action_mask(state)``. `P` is read afresh by each call, so edits to it count.
+
+        `P` is checked against a copy of the env, which takes a random walk of 3,000 steps. If the
+        class is not Gymnasium's own, copies also try every available action in every state that
+        they reach. Each outcome must be in `P`, and not far more frequent than `P` says. The check
+        samples, so it cannot find a small error in a probability.
+
         Args:
-            env: one of our worlds, or an env with ``P[state][action]`` as Gymnasium's toy-text
-                envs have it, or the id of either. A copy of the env is stepped to check
-                `P`.
+            env: one of our worlds, an env with ``P[state][action]`` as Gymnasium's toy-text envs
+                have it, or the id of either.
 
         Returns:
             The model.
 
         Raises:
             NoModelError: if the env has no model, contradicts its `P`, or is a subclass with a
-                `step` or `reset` of its own.
+                `step`, `reset` or `action_masks` of its own.
 
         Example:
             >>> from gym_options import FiniteMDP

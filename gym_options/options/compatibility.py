@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,13 @@ from gym_options.options.protocol import BaseOption, with_descendants
 
 
 def check_compatible(
-    options: Iterable[BaseOption], observation_space: spaces.Space, action_space: spaces.Space
+    options: Iterable[BaseOption],
+    observation_space: spaces.Space,
+    action_space: spaces.Space,
+    action_names: Sequence[Hashable] = (),
 ) -> None:
     """Refuse tables and listed actions that do not fit, at any depth."""
-    actions = EnvActions(action_space)
+    actions = EnvActions(action_space, action_names)
     for option in with_descendants(options):
         parts = {"initiation": option.initiation}
         if isinstance(option, Option):

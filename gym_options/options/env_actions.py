@@ -10,7 +10,7 @@ import numpy as np
 
 from gym_options.mdp.action_names import ActionNames, may_be_label
 from gym_options.options.parts import Column
-from gym_options.validation import SUM_TOLERANCE, OptionError, suggestion
+from gym_options.validation import SUM_TOLERANCE, OptionError
 
 
 class EnvActions:
@@ -70,7 +70,7 @@ class EnvActions:
         if not is_integer or int(action) not in self.numbers:
             raise OptionError(
                 f"{asker!r} gives {action!r}, which is no action from {self.numbers[0]} to "
-                f"{self.numbers[-1]}{suggestion(action, self.names.names)}"
+                f"{self.numbers[-1]}{self.names.hint_for(action)}"
             )
         return int(action)
 

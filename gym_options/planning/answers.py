@@ -31,10 +31,9 @@ def _action_of(given: Any, actions: ActionNames) -> int:
     given = actions.numbered(given)
     numbers = actions.numbers
     if isinstance(given, (int, np.integer)) and int(given) not in numbers:
-        hint = "" if actions.find(given) is None else f". For its name, write {str(given)!r}"
         raise ValueError(
             f"the action {given} is out of range: it must be from {numbers[0]} to "
-            f"{numbers[-1]}{hint}"
+            f"{numbers[-1]}{actions.hint_for(given)}"
         )
     position = given - numbers.start if numbers.start else given
     return numbers[as_index("the action", position, len(numbers))]

@@ -113,6 +113,11 @@ def load(path: str | os.PathLike[str], env: gym.Env | str) -> Any:
     env = as_env(env)
     version, content, arrays = read_archive(path)
     try:
+        if content["kind"] in ("trained options", "goal options"):
+            raise ValueError(
+                f"{path} holds a network of {content['kind']}: open it with the load method of its "
+                "class in gym_options.sb3, such as TrainedOptions.load"
+            )
         if version == 1:
             from_format_1(content, arrays, env)
         for name, own in _identity(content["kind"], env).items():

@@ -9,6 +9,7 @@ import gymnasium as gym
 from gym_options.interfaces.games import Game
 from gym_options.interfaces.stack import observations_of
 from gym_options.learning.critic_rule import OptionCriticRun
+from gym_options.learning.dyna_rule import DynaRun
 from gym_options.learning.episodes import Episodes
 from gym_options.learning.model_rule import ModelRun
 from gym_options.learning.runs import Run, ValueRun, first_action_of
@@ -33,6 +34,7 @@ _RUN_TYPES: dict[str, type[Run]] = {
     "subgoals": SubgoalRun,
     "option-critic": OptionCriticRun,
     "rule": RuleRun,
+    "dyna": DynaRun,
     "self-play": SelfPlayRun,
 }
 

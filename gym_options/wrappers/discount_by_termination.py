@@ -7,7 +7,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_options.interfaces.stack import wrappers_of
+from gym_options.interfaces.stack import as_env, wrappers_of
 from gym_options.wrappers.option_wrapper import OptionWrapper
 from gym_options.wrappers.side_stream import SideStream
 
@@ -20,7 +20,7 @@ class DiscountByTermination(gym.Wrapper, gym.utils.RecordConstructorArgs):
     the same for a vector env.
 
     Args:
-        env: an env with an `OptionWrapper`.
+        env: an env with an `OptionWrapper`, or its id.
         enabled: an attribute too. Set it to False to evaluate.
 
     Raises:
@@ -36,10 +36,11 @@ class DiscountByTermination(gym.Wrapper, gym.utils.RecordConstructorArgs):
         True
     """
 
-    def __init__(self, env: gym.Env, enabled: bool = True) -> None:
+    def __init__(self, env: gym.Env | str, enabled: bool = True) -> None:
         if isinstance(env, gym.vector.VectorEnv):
             raise ValueError("a vector env takes VectorDiscountByTermination")
         gym.utils.RecordConstructorArgs.__init__(self, enabled=enabled)
+        env = as_env(env)
         gym.Wrapper.__init__(self, env)
         inner = next((x for x in wrappers_of(env) if isinstance(x, OptionWrapper)), None)
         if inner is None:

@@ -10,7 +10,7 @@ import gymnasium as gym
 
 from gym_options.interfaces.description import Described
 from gym_options.interfaces.labelled_options import in_numbers
-from gym_options.interfaces.stack import wrappers_of
+from gym_options.interfaces.stack import action_names_of, wrappers_of
 from gym_options.options import BaseOption
 from gym_options.options.compatibility import check_compatible
 from gym_options.options.family import OptionFamily
@@ -58,5 +58,5 @@ def read_options(
     if not options and not has_primitives:
         raise ValueError("with no primitives and no options there is nothing to choose")
     options = in_numbers(options, env)
-    check_compatible(options, env.observation_space, env.action_space)
+    check_compatible(options, env.observation_space, env.action_space, action_names_of(env))
     return tuple(options), None

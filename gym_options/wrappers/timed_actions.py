@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 
 from gym_options.interfaces.description import Described, Description
-from gym_options.interfaces.stack import wrappers_of
+from gym_options.interfaces.stack import as_env, wrappers_of
 from gym_options.validation import as_number, as_probability
 
 
@@ -19,7 +19,7 @@ class TimedActions(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
     ``info["discount"]`` unasked, because some libraries put 0 or 1 there. Rewards stay as they are.
 
     Args:
-        env: an env without options.
+        env: an env without options, or its id.
         duration: the info key that holds the time, or a function of the info that gives it. The
             time can be fractional.
         gamma: the discount of one unit of time.
@@ -37,11 +37,12 @@ class TimedActions(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
     """
 
     def __init__(
-        self, env: gym.Env, duration: str | Callable[[dict[str, Any]], float], *, gamma: float
+        self, env: gym.Env | str, duration: str | Callable[[dict[str, Any]], float], *, gamma: float
     ) -> None:
         gym.utils.RecordConstructorArgs.__init__(
             self, _disable_deepcopy=True, duration=duration, gamma=gamma
         )
+        env = as_env(env)
         gym.Wrapper.__init__(self, env)
         if not isinstance(duration, str) and not callable(duration):
             raise ValueError(f"duration must be an info key or a function, not {duration!r}")
