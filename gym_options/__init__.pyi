@@ -7,6 +7,8 @@ from .envs.tic_tac_toe.env import TicTacToe as TicTacToe
 from .learning.critic_rule import OptionCriticRun as OptionCriticRun
 from .learning.curves import Curve as Curve
 from .learning.curves import Experiment as Experiment
+from .learning.dyna import smdp_dyna as smdp_dyna
+from .learning.dyna_rule import DynaRun as DynaRun
 from .learning.episodes import Episodes as Episodes
 from .learning.episodes import RecordedRun as RecordedRun
 from .learning.experiments import run_experiment as run_experiment
