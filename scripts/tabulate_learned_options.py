@@ -12,7 +12,9 @@ from learned_options.rows import COLUMNS
 
 MODULES = (
     "four_rooms_rows",
+    "goal_rows",
     "minigrid_rows",
+    "critic_rows",
 )
 
 

@@ -139,7 +139,62 @@ def test_continuous_actions():
     assert problems == [(), (), ("repeats action 0",)]
 
 
-def test_a_family_over_a_box_is_refused():
-    family = OptionFamily(gym.spaces.Box(0, 1), lambda *_: 1, 1.0, name="go")
-    with pytest.raises(ValueError, match="'go' has a continuous parameter"):
-        check_options(OptionWrapper(corridor(), [family], primitives=False))
+def walking_family(space):
+    """It cannot get past 3, though it is asked for up to 5."""
+    return OptionFamily(
+        space,
+        lambda x, goal: int(np.sign(np.round(np.minimum(goal, 3) - x)).item()),
+        lambda x, goal: abs(x - goal).item() <= 0.5,
+        max_steps=6,
+        name="go",
+        subgoal=lambda x, goal: abs(x - goal).item() <= 0.5,
+    )
+
+
+def test_a_family_over_a_box_is_sampled_in_one_row():
+    family = walking_family(gym.spaces.Box(0, 5))
+    report = check_options(OptionWrapper(Line(), [family], primitives=False, gamma=1), steps=2000)
+    (check,) = report.options
+    assert check.success == pytest.approx(3.5 / 5, abs=0.05) and check.name == "go"
+    assert report.ok and len(str(report).splitlines()) == 3
+
+
+def test_a_large_finite_family_shares_one_row():
+    family = OptionFamily(
+        gym.spaces.Discrete(12),
+        policy=1,
+        termination=lambda state, goal: state == goal,
+        initiation=lambda state, goal: state < goal < 5,
+        subgoal=lambda state, goal: state == goal,
+        name="<go>",
+    )
+    report = check_options(OptionWrapper(corridor(7), [family, macro([3], name="back")]))
+    _, _, row, other = str(report).splitlines()
+    # Goals 1 to 4 have 1 + 2 + 3 + 4 starts, which are 1 + 3 + 6 + 10 steps away in all.
+    assert row.split() == ["4", "<go>", "(12", "options)", "10", "1", "2", "never", "starts", "(8)"]
+    assert "back" in other and len(report.options) == 13 and report.is_exact
+    assert "&lt;go&gt;" in report._repr_html_()
+
+
+def test_problems_are_printed_however_many_options_there_are():
+    options = [macro([3] * n) for n in range(1, 30)] + [Option(1, 1.0, set(), "idle")]
+    lines = str(check_options(OptionWrapper(corridor(), options))).splitlines()
+    assert "idle" in lines[2] and lines[-1] == "… and 10 more"
+
+
+@pytest.mark.parametrize("in_dict", [False, True])
+def test_large_observations_are_counted_and_not_printed(in_dict, monkeypatch):
+    monkeypatch.setattr("gym_options.skills.sampled_checks._MAX_KEPT_BYTES", 1000)
+    space = gym.spaces.Box(0, 255, (16, 16, 3), np.uint8)
+
+    def view(x):
+        image = np.full(space.shape, x[0], np.uint8)
+        return {"image": image} if in_dict else image
+
+    env = gym.wrappers.TransformObservation(
+        Line(), view, gym.spaces.Dict(image=space) if in_dict else space
+    )
+    option = Option(1, 1.0, with_info(lambda _, info: info["position"] == 0))
+    report = check_options(OptionWrapper(env, [option], gamma=1), steps=300)
+    assert str(report).splitlines()[3:] == ["No option can start in 5 states"]
+    assert len(report.uncovered) == 2

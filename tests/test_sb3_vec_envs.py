@@ -146,3 +146,8 @@ def test_a_new_opponent_is_played_or_refused_but_never_ignored():
     assert make_vec_env(make("TicTacToe", opponent=rival), 2).get_attr("opponent") == [rival] * 2
     with pytest.raises(ValueError, match="without options"):
         make("TicTacToe", opponent=model)
+
+
+def test_short_ids():
+    assert PPO("MlpPolicy", "FourRoomsOptions", device="cpu").action_space.n == 12
+    assert make_vec_env("FrozenLake", env_kwargs={"map_name": "8x8"}).observation_space.n == 64

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable
@@ -37,6 +38,8 @@ class OptionFamily:
             ``(observation, parameter)``. A `batched` one gets a stack of parameters.
         max_steps: a timeout for each option.
         name: the options are named by it and their parameter.
+        subgoal: where each option is meant to stop, as a predicate of ``(observation, parameter)``.
+            For pictures and checks only.
 
     Raises:
         ValueError: if the space is of another kind, or has more than 100,000 values.
@@ -66,18 +69,22 @@ class OptionFamily:
         *,
         max_steps: int | None = None,
         name: str | None = None,
+        subgoal: PartLike | None = None,
     ) -> None:
         self.name = name_of(policy) if name is None else str(name)
         self.space = space
         self.policy = policy
         self.termination = termination
         self.initiation = initiation
+        self.subgoal = subgoal
         self.max_steps = None if max_steps is None else as_count("max_steps", max_steps)
         if self.is_finite and _size_of(space, self.name) > MAX_FAMILY_SIZE:
             raise ValueError(
                 f"the space of {self.name!r} has more than the limit of {MAX_FAMILY_SIZE:,} values"
             )
-        Option(policy, termination, initiation, self.name)  # Refuses bad constants at once.
+        Option(
+            policy, termination, initiation, subgoal=subgoal, name=self.name
+        )  # Refuses bad constants.
 
     @property
     def is_finite(self) -> bool:
@@ -103,8 +110,18 @@ class OptionFamily:
             return marked(part, bound=(checked,)) if callable(part) else part
 
         name = f"{self.name} {_shown(checked)}"
-        option = Option(bound(self.policy), bound(self.termination), bound(self.initiation), name)
-        return option if self.max_steps is None else timeout(option, self.max_steps, name=name)
+        parts = bound(self.policy), bound(self.termination), bound(self.initiation)
+        option: BaseOption = Option(*parts, name, subgoal=bound(self.subgoal))
+        if self.max_steps is not None:
+            option = timeout(option, self.max_steps, name=name)
+        option.family_name = self.name
+        return option
+
+    def draw_parameter(self, random: np.random.Generator) -> Any:
+        """A parameter to try the family on, as `check_options` does. Any in the space will do."""
+        space = copy.deepcopy(self.space)
+        space.seed(int(random.integers(2**31)))
+        return space.sample()
 
     def members(self) -> list[BaseOption]:
         """The option for each value of a finite space, in order."""

@@ -70,6 +70,9 @@ class BaseOption(ABC):
         0.25
     """
 
+    #: The name of the `OptionFamily` that made the option, if one did.
+    family_name: str | None = None
+
     def __init__(
         self,
         initiation: PartLike | None = None,

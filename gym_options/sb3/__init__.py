@@ -10,10 +10,12 @@ except ModuleNotFoundError as error:
     ) from None
 
 from gym_options.sb3.evaluation import EvalCallback, evaluate_policy
+from gym_options.sb3.goals import GoalFamily, train_goal_option
 from gym_options.sb3.learners import learner
 from gym_options.sb3.model_options import model_option
 from gym_options.sb3.off_policy import DQN, QRDQN, SAC, TD3
 from gym_options.sb3.on_policy import A2C, PPO
+from gym_options.sb3.option_critic import OptionCritic
 from gym_options.sb3.replay_buffer import DictOptionReplayBuffer, OptionReplayBuffer
 from gym_options.sb3.rollout_buffer import DictOptionRolloutBuffer, OptionRolloutBuffer
 from gym_options.sb3.skills import train_option
@@ -30,6 +32,8 @@ __all__ = [
     "DictOptionReplayBuffer",
     "DictOptionRolloutBuffer",
     "EvalCallback",
+    "GoalFamily",
+    "OptionCritic",
     "OptionReplayBuffer",
     "OptionRolloutBuffer",
     "TrainedOptions",
@@ -37,6 +41,7 @@ __all__ = [
     "learner",
     "make_vec_env",
     "model_option",
+    "train_goal_option",
     "train_option",
     "train_options",
 ]

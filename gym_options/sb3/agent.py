@@ -30,8 +30,8 @@ from gym_options.sb3.policies import MaskedPolicy, with_masks
 from gym_options.sb3.saved_masks import rule_as_data, rule_from_data
 from gym_options.sb3.statistics import recount_episode, with_true_statistics
 from gym_options.sb3.vec_env_factory import compiled
-from gym_options.tasks import final_gamma, option_wrapper_of
-from gym_options.validation import as_count
+from gym_options.tasks import as_env, final_gamma, option_wrapper_of
+from gym_options.validation import as_count, as_id
 
 Arguments = ParamSpec("Arguments")
 Agent = TypeVar("Agent", bound="OptionAgent")
@@ -49,8 +49,10 @@ def with_env_gamma(stock_init: Callable[Arguments, None]) -> Callable[Arguments,
     @functools.wraps(stock_init)
     def initialise(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         arguments = {"gamma": None, **signature.bind(*args, **kwargs).arguments}
+        if isinstance(arguments["env"], str):
+            arguments["env"] = as_id(arguments["env"])
         if isinstance(arguments["env"], str) and "gym_options/" in arguments["env"]:
-            env = gym.make(arguments["env"])
+            env = as_env(arguments["env"])
             arguments["env"] = compiled([env], 1) or env
         stock_init(**arguments)  # type: ignore[call-arg, arg-type]
 
@@ -81,6 +83,8 @@ class OptionAgent(BaseAlgorithm):
 
     @staticmethod
     def _wrap_env(env: GymEnv, verbose: int = 0, monitor_wrapper: bool = True) -> VecEnv:
+        if isinstance(env, str):
+            env = as_env(env)
         if not isinstance(env, gym.Env) or option_wrapper_of(env) is None:
             return BaseAlgorithm._wrap_env(env, verbose, monitor_wrapper)
         # The caller still holds this env, and may give it another opponent.

@@ -22,6 +22,7 @@ from gym_options.sb3 import migration
 from gym_options.sb3.model_policies import ModelPolicy
 from gym_options.sb3.off_policy import DQN, QRDQN
 from gym_options.sb3.on_policy import PPO
+from gym_options.sb3.option_critic.policy import OptionCriticPolicy
 from gym_options.validation import as_probability
 
 # A2C's files load as PPO's, TRPO's too, and DDPG's as TD3's, since their policies are the same.
@@ -119,6 +120,8 @@ def model_option(
         model = _load(os.fspath(model))
     if not isinstance(model, BaseAlgorithm):
         raise ValueError(f"model must be an SB3 model or its file, not {type(model).__name__}")
+    if isinstance(model.policy, OptionCriticPolicy):
+        raise ValueError("an OptionCritic holds several options: take them from model.options")
     if normaliser is not None and not isinstance(normaliser, VecNormalize):
         raise ValueError(f"normaliser must be a VecNormalize, not {type(normaliser).__name__}")
     normaliser = normaliser or model.get_vec_normalize_env()

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sb3_contrib import MaskablePPO
 from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.dqn.policies import DQNPolicy
@@ -60,17 +60,15 @@ class ModelPolicy:
         return policy.observation_masks is not None and policy.observation_masks.rule is None
 
     def __call__(self, observations: Any, infos: list[Info] | None = None) -> np.ndarray:
-        masks = self._masks_for(observations, infos)
-        observations = self._normalised(observations)
+        masks = self.masks_for(observations, infos)
         model, policy = self.model, self.model.policy
         scores_actions = isinstance(policy, (ActorCriticPolicy, DQNPolicy, QRDQNPolicy))
         if not (scores_actions and isinstance(model.action_space, spaces.Discrete)):
             keyword: dict[str, Any] = {} if masks is None else {"action_masks": masks}
+            observations = self._normalised(observations)
             return model.predict(observations, deterministic=self._deterministic, **keyword)[0]
 
-        if policy.training:
-            policy.set_training_mode(False)
-        obs, _ = policy.obs_to_tensor(observations)
+        obs = self.as_tensor(observations)
         if isinstance(policy, MaskedPolicy):
             masks = policy.available(obs, masks)
         with torch.inference_mode():
@@ -95,12 +93,16 @@ class ModelPolicy:
         )
         return actions, np.moveaxis(np.array(next_states), 2, 0)
 
+    def as_tensor(self, observations: Any) -> PyTorchObs:
+        return observation_tensor(self.model.policy, observations, self._normaliser)
+
     def _normalised(self, observations: Any) -> Any:
         if self._normaliser is None:
             return observations
         return self._normaliser.normalize_obs(observations)
 
-    def _masks_for(self, observations: Any, infos: list[Info] | None) -> np.ndarray | None:
+    def masks_for(self, observations: Any, infos: list[Info] | None) -> np.ndarray | None:
+        """The masks that the model must be given. None if it has none, or finds its own."""
         if infos is not None:
             return as_masks([info["action_mask"] for info in infos], self.model.action_space)
         if self._masks is None:
@@ -115,6 +117,17 @@ class ModelPolicy:
         self.model.save(file)
         settings = self._normaliser, self._masks, self._deterministic
         return restored_policy, (type(self.model), file.getvalue(), *settings)
+
+
+def observation_tensor(
+    policy: BasePolicy, observations: Any, normaliser: VecNormalize | None
+) -> PyTorchObs:
+    """An env's observations as the input of a policy, which this takes out of training mode."""
+    if policy.training:
+        policy.set_training_mode(False)
+    if normaliser is not None:
+        observations = normaliser.normalize_obs(observations)
+    return policy.obs_to_tensor(observations)[0]
 
 
 def restored_policy(algorithm: type[BaseAlgorithm], file: bytes, *settings: Any) -> ModelPolicy:

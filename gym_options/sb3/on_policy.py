@@ -12,6 +12,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.type_aliases import PyTorchObs
 from stable_baselines3.common.utils import explained_variance, obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 from torch.nn.functional import mse_loss
@@ -32,6 +33,9 @@ from gym_options.sb3.vec_env import FiniteVecEnv
 # SB3's constants, which the agents must share with it to learn the same weights.
 _ADVANTAGE_EPSILON = 1e-8
 _KL_SLACK = 1.5
+
+#: A minibatch's values, its log probabilities under the stored masks, and its mean entropy.
+Scores = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 class OnPolicyAgent(OptionAgent, OnPolicyAlgorithm):
@@ -69,7 +73,7 @@ class OnPolicyAgent(OptionAgent, OnPolicyAlgorithm):
             action_masks = self._reader.masks.current
             obs_tensor = obs_as_tensor(self._last_obs, self.device)  # type: ignore[arg-type]
             with torch.no_grad():
-                chosen, values, log_probs = self.policy(obs_tensor, **_keyword(action_masks))
+                chosen, values, log_probs = self._decide(obs_tensor, action_masks)
             actions = chosen.cpu().numpy()
             clipped_actions = self._env_actions(actions)
             new_obs, rewards, dones, infos = step(clipped_actions)
@@ -89,11 +93,21 @@ class OnPolicyAgent(OptionAgent, OnPolicyAlgorithm):
                 rollout_buffer.add_outcomes(action_masks, outcomes, final_values)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
         with torch.no_grad():
-            values = self.policy.predict_values(obs_as_tensor(new_obs, self.device))  # type: ignore[arg-type]
+            values = self._values_on_arrival(obs_as_tensor(new_obs, self.device), slice(None))  # type: ignore[arg-type]
         rollout_buffer.compute_returns_and_advantage(values, dones)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
+
+    def _decide(
+        self, obs: PyTorchObs, masks: np.ndarray | None
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """An action for each env, its value and its log probability."""
+        return self.policy(obs, **_keyword(masks))
+
+    def _values_on_arrival(self, obs: PyTorchObs, envs: list[int] | slice) -> torch.Tensor:
+        """The values of the observations that these envs have just reached."""
+        return self.policy.predict_values(obs)
 
     def _env_actions(self, actions: np.ndarray) -> np.ndarray:
         if not isinstance(self.action_space, spaces.Box):
@@ -116,15 +130,15 @@ class OnPolicyAgent(OptionAgent, OnPolicyAlgorithm):
         if due:
             observations = stack([endings[i]["terminal_observation"] for i in due])
             with torch.no_grad():
-                reached = self.policy.predict_values(self.policy.obs_to_tensor(observations)[0])
+                reached = self._values_on_arrival(self.policy.obs_to_tensor(observations)[0], due)
             final_values[due] = reached.cpu().numpy().ravel()
         return final_values
 
-    def _evaluate(self, samples: RolloutSamples) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The values, the log probabilities under the stored masks, and the mean entropy."""
-        actions = samples.actions
-        if isinstance(self.action_space, spaces.Discrete):
-            actions = actions.long().flatten()
+    def _stored_actions(self, samples: RolloutSamples) -> torch.Tensor:
+        is_discrete = isinstance(self.action_space, spaces.Discrete)
+        return samples.actions.long().flatten() if is_discrete else samples.actions
+
+    def _evaluate(self, samples: RolloutSamples) -> Scores:
         # A buffer of the user's own may give samples of another type.
         stored_masks = getattr(samples, "action_masks", None)
         if stored_masks is None and self.uses_masks:
@@ -132,7 +146,7 @@ class OnPolicyAgent(OptionAgent, OnPolicyAlgorithm):
             raise ValueError(f"the samples of {name} have no action_masks, and the env needs them")
         masks = _keyword(stored_masks)
         values, log_probs, entropy = self.policy.evaluate_actions(
-            samples.observations, actions, **masks
+            samples.observations, self._stored_actions(samples), **masks
         )
         return values.flatten(), log_probs, (-log_probs if entropy is None else entropy).mean()
 
@@ -219,14 +233,28 @@ class PPO(OnPolicyAgent, sb3.PPO):
     def _loss(
         self, samples: RolloutSamples, clip_range: float, clip_range_vf: float | None = None
     ) -> tuple[torch.Tensor, dict[str, float]]:
-        values, log_probs, entropy = self._evaluate(samples)
-        advantages = samples.advantages
+        return self._actor_critic_loss(samples, self._evaluate(samples), clip_range, clip_range_vf)
+
+    def _clipped_loss(
+        self, ratios: torch.Tensor, advantages: torch.Tensor, clip_range: float
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """An actor's loss, and its ratios once they are clipped."""
         if self.normalize_advantage:
             advantages = _normalised(advantages)
+        clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
+        return -torch.minimum(ratios * advantages, clipped * advantages).mean(), clipped
+
+    def _actor_critic_loss(
+        self,
+        samples: RolloutSamples,
+        scores: Scores,
+        clip_range: float,
+        clip_range_vf: float | None,
+    ) -> tuple[torch.Tensor, dict[str, float]]:
+        values, log_probs, entropy = scores
         log_ratios = log_probs - samples.old_log_prob
         ratios = log_ratios.exp()
-        clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
-        policy_loss = -torch.minimum(ratios * advantages, clipped * advantages).mean()
+        policy_loss, clipped = self._clipped_loss(ratios, samples.advantages, clip_range)
         if clip_range_vf is not None:
             change = values - samples.old_values
             values = samples.old_values + change.clamp(-clip_range_vf, clip_range_vf)

@@ -19,7 +19,7 @@ from gym_options.sb3.batching_vec_env import BatchingVecEnv
 from gym_options.sb3.statistics import insert_monitor
 from gym_options.sb3.vec_env import FiniteVecEnv
 from gym_options.tasks import can_compile, read_simulation
-from gym_options.validation import as_count
+from gym_options.validation import as_count, as_id
 from gym_options.wrappers import OptionWrapper
 from gym_options.wrappers.option_arguments import OptionsLike
 
@@ -83,7 +83,7 @@ def make_vec_env(
         if isinstance(env_id, gym.Env):
             env = copy.deepcopy(env_id)
         elif isinstance(env_id, str):
-            env = gym.make(env_id, **env_kwargs or {})
+            env = gym.make(as_id(env_id), **env_kwargs or {})
         else:
             env = env_id(**env_kwargs or {})
         return env if options is None else OptionWrapper(env, options, **option_kwargs)

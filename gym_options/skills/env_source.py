@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import gymnasium as gym
 
-from gym_options.tasks import as_env
+from gym_options.interfaces.copying import copy_env
+from gym_options.tasks import as_env, without_options
 
 #: An env, its id, or a function that makes it.
 EnvSource = gym.Env | str | Callable[[], gym.Env]
@@ -17,3 +18,9 @@ def open_env(source: EnvSource) -> tuple[gym.Env, bool]:
     if isinstance(source, gym.Env):
         return source, True
     return as_env(source() if callable(source) else source), False
+
+
+def spare_env(source: EnvSource, *code: object) -> gym.Env:
+    """An env without options that the caller may step and close. `code` will be used with it."""
+    env, is_borrowed = open_env(source)
+    return copy_env(without_options(env), *code) if is_borrowed else without_options(env)

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import html
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from gym_options.displays import MAX_ROWS, SummaryTable
 
 #: How many of the uncovered states a report prints.
 SHOWN_STATES = 5
+#: The problem of an option that behaves as an earlier one does. That one's number follows.
+REPEATS = "repeats action"
+# More members of one family than this share a row.
+_MAX_LISTED_MEMBERS = 8
+# An observation that takes more characters than this, such as an image, is not printed.
+_MAX_LABEL_LENGTH = 60
 
 
 class OptionCheck(NamedTuple):
@@ -40,13 +53,19 @@ class OptionCheck(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class OptionReport:
-    """What `check_options` returns. It prints as a table.
+    """What `check_options` returns. It prints as a short table.
+
+    A family of more than 8 options takes one row. Of more than 20 rows, those with problems are
+    printed first. The attributes hold everything.
 
     Attributes:
         is_exact: whether the figures come from a model, and not from samples.
         options: an `OptionCheck` for each option.
         uncovered: the reachable states, or the sampled observations, where no option can start.
+            Sampled observations are kept up to 32 MB.
         uncovered_labels: how the table shows the first few of those, such as by their cells.
+        n_uncovered: how many there are in all.
+        families: for each option, the name of its family or None.
 
     Example:
         >>> from gym_options import check_options
@@ -57,8 +76,10 @@ class OptionReport:
 
     is_exact: bool
     options: tuple[OptionCheck, ...]
-    uncovered: list[Any]
-    uncovered_labels: tuple[Hashable, ...]
+    uncovered: list[Any] = field(default_factory=list)
+    uncovered_labels: tuple[Hashable, ...] = ()
+    n_uncovered: int = 0
+    families: tuple[str | None, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -66,21 +87,60 @@ class OptionReport:
         return not any(check.problems for check in self.options)
 
     def __repr__(self) -> str:
-        width = max([len("option"), *(len(check.name) for check in self.options)])
+        return f"{self._table()!r}\n{self._coverage()}".rstrip()
+
+    def _repr_html_(self) -> str:
+        return f"{self._table()._repr_html_()}<pre>{html.escape(self._coverage())}</pre>"
+
+    def _table(self) -> SummaryTable:
+        shown: list[OptionCheck] = []
+        pairs = zip(self.families, self.options, strict=True)
+        for family, group in groupby(pairs, key=lambda pair: pair[0]):
+            members = [check for _, check in group]
+            if family is None or len(members) <= _MAX_LISTED_MEMBERS:
+                shown += members
+            else:
+                shown.append(_pooled(family, members))
+        if len(shown) > MAX_ROWS:
+            shown.sort(key=lambda check: not check.problems)
         source = "from the exact model" if self.is_exact else "sampled"
         counted = "states" if self.is_exact else "runs"
-        lines = [
-            f"{len(self.options)} options, {source}",
-            f"action  {'option':<{width}}  {counted:>7}  success  duration  problems",
-        ]
-        for x in self.options:
-            success = "–" if math.isnan(x.success) else f"{x.success:.1%}"
-            duration = "–" if math.isnan(x.duration) else f"{x.duration:.1f}"
-            row = f"{x.action:>6}  {x.name:<{width}}  {x.starts:>7}  {success:>7}  {duration:>8}"
-            lines.append(f"{row}  {'; '.join(x.problems)}".rstrip())
-        if self.uncovered:
-            examples = ", ".join(map(str, self.uncovered_labels))
-            if len(self.uncovered) > len(self.uncovered_labels):
-                examples += ", …"
-            lines.append(f"No option can start in {len(self.uncovered)} states: {examples}")
-        return "\n".join(lines)
+        return SummaryTable(
+            f"{_counted(len(self.options), 'option')}, {source}",
+            ("action", "option", counted, "success", "duration", "problems"),
+            [(*check[:-1], "; ".join(check.problems)) for check in shown],
+        )
+
+    def _coverage(self) -> str:
+        if not self.n_uncovered:
+            return ""
+        line = f"No option can start in {_counted(self.n_uncovered, 'state')}"
+        with np.printoptions(precision=3, suppress=True):
+            examples = [" ".join(str(label).split()) for label in self.uncovered_labels]
+        if max(map(len, examples)) > _MAX_LABEL_LENGTH:
+            return line
+        if self.n_uncovered > len(examples):
+            examples.append("…")
+        return f"{line}: {', '.join(examples)}"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _pooled(family: str, members: Sequence[OptionCheck]) -> OptionCheck:
+    """One row for the members of a family, with means over the starts of them all."""
+    started = [check for check in members if check.starts]
+    starts = sum(check.starts for check in started)
+    success = duration = math.nan
+    if started:
+        success = sum(check.success * check.starts for check in started) / starts
+        duration = sum(check.duration * check.starts for check in started) / starts
+    counts = Counter(
+        "repeats another" if problem.startswith(REPEATS) else problem
+        for check in members
+        for problem in check.problems
+    )
+    problems = tuple(f"{problem} ({count:,})" for problem, count in counts.items())
+    name = f"{family} ({len(members):,} options)"
+    return OptionCheck(members[0].action, name, starts, success, duration, problems)

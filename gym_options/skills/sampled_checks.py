@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import pickle
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from gym_options.options import BaseOption, macro
 from gym_options.options.action_set import ActionSet
 from gym_options.options.combinators import Script
 from gym_options.options.env_actions import EnvActions
+from gym_options.options.family import OptionFamily
 from gym_options.options.protocol import Moves, with_descendants
 from gym_options.options.runner import OptionRunner
 from gym_options.options.starts import StartIndex
@@ -28,6 +30,8 @@ _LEAST_ENDLESS = 50
 # Comparing asks every option, so it is done during only the first few runs of each, and at so many
 # decisions spread over the rest.
 _COMPARED_RUNS, _COMPARED_DECISIONS = 5, 100
+# Past this, the observations where no option can start are only counted. They may be images.
+_MAX_KEPT_BYTES = 2**25
 
 
 class _Run(NamedTuple):
@@ -38,8 +42,35 @@ class _Run(NamedTuple):
     is_inconclusive: bool
 
 
+class SeenObservations:
+    """Counts distinct observations, and keeps the first of them."""
+
+    def __init__(self) -> None:
+        self.kept: list[Any] = []
+        self._digests: set[bytes] = set()
+        self._bytes_left = _MAX_KEPT_BYTES
+
+    def __len__(self) -> int:
+        return len(self._digests)
+
+    def add(self, observation: Any) -> None:
+        data = pickle.dumps(
+            int(observation) if isinstance(observation, np.integer) else observation
+        )
+        digest = hashlib.blake2b(data, digest_size=16).digest()
+        if digest not in self._digests and self._bytes_left > 0:
+            # The env may write its next observation into the same array.
+            self.kept.append(copy.deepcopy(observation))
+            self._bytes_left -= len(data)
+        self._digests.add(digest)
+
+
 class RandomPlay:
-    """Steps an env with evenly drawn actions, and keeps what the options did."""
+    """Steps an env with evenly drawn actions, and keeps what the options did.
+
+    Attributes:
+        uncovered: the observations where no option could start.
+    """
 
     def __init__(self, env: gym.Env, actions: ActionSet, seed: int) -> None:
         self._env = env
@@ -60,19 +91,30 @@ class RandomPlay:
         )
         self._comparison = _Comparison(self._options, env.action_space)
         self._runs: list[list[_Run]] = [[] for _ in self._options]
-        self._uncovered: dict[Hashable, Any] = {}
+        self.uncovered = SeenObservations()
         self._reset(seed)
 
-    def runs(self, steps: int) -> tuple[list[OptionRuns], list[Any]]:
-        """The options' runs in so many steps, and the observations where none can start."""
+    def runs(self, steps: int) -> list[OptionRuns]:
+        """The options' runs in so many steps."""
         taken = next_comparison = 0
         while taken < steps:
             is_compared = taken >= next_comparison
             if is_compared:
                 next_comparison = taken + steps // _COMPARED_DECISIONS
             taken += self._decide(is_compared)
-        summaries = map(_summary, self._runs, self._comparison.behaviours())
-        return list(summaries), list(self._uncovered.values())
+        return list(map(_summary, self._runs, self._comparison.behaviours()))
+
+    def family_runs(self, family: OptionFamily, steps: int) -> OptionRuns:
+        """The runs of a family in so many steps, each with a parameter of its own."""
+        runs = []
+        while steps > 0:
+            option = family(family.draw_parameter(self._random))
+            self._run(option, [])
+            runs.append(self._judged(option))
+            steps -= self._runner.steps
+            if self._runner.stop_reason != "finished":
+                self._reset()
+        return _summary(runs, behaviour=family.name)
 
     def _reset(self, seed: int | None = None) -> None:
         self._observation, self._runner.info = self._env.reset(seed=seed)
@@ -83,7 +125,7 @@ class RandomPlay:
         runner = self._runner
         startable = np.flatnonzero(runner.call(self._starts.mask, self._observation)).tolist()
         if not startable:
-            self._note_uncovered()
+            self.uncovered.add(self._observation)
         primitives = self._available_primitives()
         if not startable and not primitives:
             self._reset()
@@ -105,12 +147,6 @@ class RandomPlay:
         if mask is None:
             return list(self._primitives)
         return [x for x, i in zip(self._primitives, self._masked, strict=True) if mask[i]]
-
-    def _note_uncovered(self) -> None:
-        observation = self._observation
-        key = int(observation) if isinstance(observation, np.integer) else observation
-        # The env may write its next observation into the same array.
-        self._uncovered.setdefault(pickle.dumps(key), copy.deepcopy(observation))
 
     def _run(self, option: BaseOption, compared: list[int]) -> None:
         runner = self._runner
