@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from gym_options.planning.elimination import Elimination
-from gym_options.planning.linear import LinearSolver
+from gym_options.planning.linear import LinearSolver, is_well_connected
 
 
 def chain(successors, seed=0):
@@ -45,6 +45,13 @@ def test_solutions_agree_with_scipys(successors, least_core, most_core):
     solve = LinearSolver(matrix)
     np.testing.assert_allclose(solve(constant), expected, atol=1e-11)
     np.testing.assert_allclose(solve(constant[:, 1]), expected[:, 1], atol=1e-11)
+
+
+def test_a_grid_with_hubs_is_not_taken_for_a_well_connected_chain():
+    shuffled = np.random.default_rng(0).permutation(2500)
+    hubs = chain(np.column_stack([grid(50), drawn(2500, 1) // 500 * 500]))
+    assert not is_well_connected(hubs) and not is_well_connected(hubs[shuffled][:, shuffled])
+    assert is_well_connected(chain(np.column_stack([grid(50), drawn(2500, 1)])))
 
 
 def test_tiny_values_keep_their_digits_and_zeros_stay_zero():

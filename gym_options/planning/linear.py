@@ -9,12 +9,15 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse import csgraph, linalg
 
+from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import owners_of
 from gym_options.planning.elimination import Elimination
 
 # Up to the first size, dense factors are quicker than sparse ones. Up to the second, they are
 # quicker than GMRES.
 _SMALL, _MAX_DENSE = 600, 1500
+# A hub has this many times the usual number of predecessors, and more than a grid's side.
+_HUB_FACTOR = 10
 # Each round of GMRES gains 8 digits, so two would do. A chain that needs more is not well mixed.
 _KRYLOV_STEPS, _KRYLOV_RESTARTS, _KRYLOV_ROUNDS = 80, 4, 4
 _KRYLOV_TOLERANCE = 1e-8
@@ -125,17 +128,27 @@ def _system_of(matrix: sparse.csr_array) -> sparse.csr_array:
 
 
 def is_well_connected(matrix: sparse.csr_array) -> bool:
-    """Whether entries stay further from the diagonal, in a good order, than those of a grid do."""
+    """Whether entries stay further from the diagonal, in a good order, than those of a grid do.
+
+    Steps into a hub, such as the subgoal of an option, do not count. There can be only a few hubs,
+    and a factorisation leaves them until last.
+    """
     size = matrix.shape[0]
-    if size <= _SMALL or not matrix.nnz:
+    if size <= _SMALL:
         return False
+    side = size**0.5
     rows = owners_of(matrix.indptr)
-    widest = 2 * size**0.5
-    if abs(rows - matrix.indices).mean() <= widest:  # The order that it has is good enough.
+    columns = matrix.indices
+    is_hub = np.bincount(columns) > side + _HUB_FACTOR * matrix.nnz / size
+    if is_hub.any():
+        is_kept = ~is_hub[columns]
+        rows, columns = rows[is_kept], columns[is_kept]
+    if not len(rows) or abs(rows - columns).mean() <= 2 * side:  # Its own order is a good one.
         return False
+    graph = matrix_of(np.ones(len(rows)), rows, columns, matrix.shape) if is_hub.any() else matrix
     rank = np.empty(size, np.int64)
-    rank[csgraph.reverse_cuthill_mckee(matrix)] = np.arange(size)
-    return bool(abs(rank[rows] - rank[matrix.indices]).mean() > widest)
+    rank[csgraph.reverse_cuthill_mckee(graph)] = np.arange(size)
+    return bool(abs(rank[rows] - rank[columns]).mean() > 2 * side)
 
 
 def without_rows(matrix: sparse.csr_array, dropped: np.ndarray) -> sparse.csr_array:
