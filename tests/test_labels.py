@@ -1,3 +1,4 @@
+import enum
 import pickle
 
 import numpy as np
@@ -7,6 +8,7 @@ from worlds import make
 from gym_options import (
     FiniteMDP,
     FiniteMDPEnv,
+    GridWorld,
     Option,
     OptionWrapper,
     SubgoalTask,
@@ -217,3 +219,60 @@ def test_plans_and_models_print_labels_and_names():
     ]
     assert rows(solve(stock()).table(2))[1:] == [["1", "2", "0", "sell"], ["…", "and", "4", "more"]]
     assert "&lt;3" in solve(stock(lambda n: f"<{n}"))._repr_html_()
+
+
+class Lamp(enum.IntEnum):
+    OFF = 0
+    ON = 1
+
+
+def lamp(on, off, stay="stay", flip="flip"):
+    """Staying on pays 1. The state `on` and the action `stay` have the number 0."""
+    rules = {
+        on: {stay: [(1, on, 1)], flip: [(1, off, 0)]},
+        off: {stay: [(1, off, 0)], flip: [(1, on, 0)]},
+    }
+    return FiniteMDPEnv(FiniteMDP.from_rules(on, rules, terminal=set()), gamma=0.5)
+
+
+@pytest.mark.parametrize(("on", "off"), [(True, False), (Lamp.ON, Lamp.OFF)])
+def test_bools_and_enums_are_labels_though_they_equal_integers(on, off):
+    env = lamp(on, off)
+    assert evaluate(env, {on: "stay", off: "flip"}) == pytest.approx([2, 1])
+    assert subgoal_option(env, off).subgoal.states.tolist() == [1]
+    assert env.reset(options={"state": on})[0] == 0
+    (option,) = OptionWrapper(env, [Option("flip", termination={on})]).options
+    assert option.termination(0) and not option.termination(1)
+    # Beside integer labels they are numbers.
+    assert lamp(1, 0).reset(options={"state": on})[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("stay", "flip", "given"),
+    [(True, False, True), (Lamp.ON, Lamp.OFF, Lamp.ON), ((0, 1), (1, 0), (0, 1)), (1, 0, "1")],
+)
+def test_an_action_is_found_by_a_name_that_looks_like_a_number(stay, flip, given):
+    env = lamp("on", "off", stay, flip)
+    for policy in ({"on": given}, lambda state: given, [given, given]):
+        assert evaluate(env, policy)[0] == pytest.approx(2)
+        assert evaluate(OptionWrapper(env, []), policy)[0] == pytest.approx(2)
+    options = [macro([given]), Option(lambda state: given, 1.0)]
+    assert solve(OptionWrapper(env, options, primitives=False)).q[0] == pytest.approx([2, 2])
+
+
+def test_an_action_named_none_is_not_taken_for_a_missing_policy():
+    assert subgoal_option(lamp("on", "off", stay=None), "off").policy(0) == 1
+
+
+@pytest.mark.parametrize("observation", ["index", "coordinates", "channels"])
+def test_a_cell_in_a_set_or_a_dict_holds_where_observations_show_more(observation):
+    world = GridWorld(["Sk...G"], legend={"k": ("key", "red")}, observation=observation)
+    options = [
+        Option("right", termination={(0, 3)}),
+        Option("right", termination={(0, 3, ("red key",))}),
+        subgoal_option(world, (0, 3), policy={(0, column): "right" for column in range(3)}),
+    ]
+    env = OptionWrapper(world, options, primitives=False)
+    for action in range(len(options)):
+        env.reset()
+        assert env.step(action)[4]["steps"] == 3

@@ -17,6 +17,7 @@ from gym_options.interfaces.masks import MaskRule, MaskTable
 from gym_options.interfaces.places import Place, states_in
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.mdp import FiniteMDP
+from gym_options.mdp.labels import is_bare_integer, stands_for
 from gym_options.mdp.toy_text import Table
 from gym_options.rendering.scenes import Moment, Painter
 from gym_options.rendering.view import View
@@ -190,7 +191,9 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
             state = self._mdp.states_by_label.get(label)
         except TypeError:  # It is not hashable.
             return None
-        return self._landmark(label) if state is None else np.array([state])
+        if state is None or not stands_for(label, self._label(state)):
+            return self._landmark(label)
+        return np.array([state])
 
     def _landmark(self, name: object) -> np.ndarray | None:
         return self.landmarks.get(name) if isinstance(name, str) else None
@@ -220,7 +223,7 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         if set(options) != {"state"}:
             raise ValueError(f"reset() does not know the options {sorted(options)}")
         given = options["state"]
-        labelled = None if isinstance(given, (int, np.integer)) else self.states_labelled(given)
+        labelled = None if is_bare_integer(given) else self.states_labelled(given)
         if labelled is not None and len(labelled) > 1:
             raise ValueError(
                 f"{given!r} stands for {len(labelled)} states: give the whole label of one, such "

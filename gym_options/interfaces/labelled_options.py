@@ -7,9 +7,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from gym_options.interfaces.places import predicate_of
+from gym_options.interfaces.places import predicate_of, reads_as_label
 from gym_options.interfaces.stack import action_names_of, known_observations
-from gym_options.mdp.action_names import may_be_label
 from gym_options.options import BaseOption, Option
 from gym_options.options.combinators import Macro, Script, Sequence, Timeout
 from gym_options.options.env_actions import EnvActions
@@ -35,9 +34,7 @@ class _Numbering:
     def __init__(self, env: gym.Env) -> None:
         self._env = env
         self._actions = EnvActions(env.action_space, action_names_of(env)).names
-        observations = known_observations(env)
-        self._has_states = observations is not None
-        self._shows_numbers = observations is not None and observations.is_index
+        self._observations = known_observations(env)
         self._rebuilt: dict[int, BaseOption] = {}
 
     def add(self, option: BaseOption) -> None:
@@ -91,10 +88,8 @@ class _Numbering:
         return Constant(summed)
 
     def _place(self, role: str, part: Any) -> Any:
-        if not isinstance(part, Membership) or not self._has_states:
+        if not isinstance(part, Membership) or self._observations is None:
             return part
-        # Where observations are arrays, a tuple in an option's set is an observation.
-        is_label = may_be_label if self._shows_numbers else lambda x: isinstance(x, str)
-        if not any(map(is_label, part.members)):
+        if not any(reads_as_label(member, self._observations) for member in part.members):
             return part
         return predicate_of(f"the {role}", set(part.members), self._env)

@@ -12,6 +12,7 @@ import numpy as np
 from gym_options.interfaces.stack import known_observations, observations_of
 from gym_options.interfaces.worlds import FiniteWorld
 from gym_options.introspection import tabulating
+from gym_options.mdp.labels import is_bare_integer, may_be_label
 from gym_options.mdp.observations import Observations
 from gym_options.options.parts import Part, as_chance, is_tabular, state_set, states_where
 from gym_options.options.regions import as_predicate
@@ -61,6 +62,25 @@ def predicate_of(name: str, place: Place, env: gym.Env) -> Part:
     return state_set(states_in(name, place, env), observations)
 
 
+def reads_as_label(key: object, observations: Observations) -> bool:
+    """Whether a member of a set or a key of a dict cannot be matched with observations as it is.
+
+    Where observations are arrays, a tuple of their shape is an observation.
+    """
+    if observations.is_index:
+        return may_be_label(key)
+    if isinstance(key, tuple):
+        return _shape_of(key) != _shape_of(observations.of(0))
+    return isinstance(key, str)
+
+
+def _shape_of(value: Any) -> tuple[int, ...] | None:
+    try:
+        return np.shape(value)
+    except ValueError:  # It is ragged, as a label with things in it is.
+        return None
+
+
 def label_of(env: gym.Env, state: int) -> Hashable:
     """How names show a state: by its label or cell, or else by its number."""
     world = env.unwrapped
@@ -73,7 +93,7 @@ def _world_showing(env: gym.Env, observations: Observations) -> FiniteWorld | No
 
 
 def _labelled(place: Place, world: FiniteWorld | None) -> np.ndarray | None:
-    if world is None or isinstance(place, (int, np.integer)):
+    if world is None or is_bare_integer(place):
         return None
     return world.states_labelled(place)
 
@@ -93,7 +113,7 @@ def _state_of(observation: Any, observations: Observations, world: FiniteWorld |
     try:
         return observations.state_of(observation)
     except ValueError as error:
-        is_integer = isinstance(observation, (int, np.integer))
+        is_integer = is_bare_integer(observation)
         if world is not None and is_integer and observation in _labels_of_type(world, int):
             hint = f"A bare integer is never a label: write mdp.state_named({observation})"
             raise ValueError(f"{error}. {hint}") from None

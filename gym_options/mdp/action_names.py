@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
+from gym_options.mdp.labels import is_bare_integer, may_be_label
 from gym_options.validation import suggestion
 
 #: Gymnasium gives these only in its manual.
@@ -26,11 +26,6 @@ def toy_text_names(env: gym.Env) -> tuple[str, ...] | None:
     return _TOY_TEXT_NAMES.get(module) if module != type(env).__module__ else None
 
 
-def may_be_label(value: object) -> bool:
-    """A bare integer is always a number, and what cannot be hashed is no label."""
-    return not isinstance(value, (int, np.integer)) and isinstance(value, Hashable)
-
-
 class ActionNames:
     """Finds actions by their names. A name is also known by its text, as a wrapper keeps it."""
 
@@ -39,7 +34,9 @@ class ActionNames:
         self.numbers = range(first_action, first_action + len(names))
         self._actions: dict[Hashable, list[int]] = {}
         for action, name in zip(self.numbers, names, strict=True):
-            self._actions.setdefault(name, []).append(action)
+            # An integer name is known only by its text, so that neither 1 nor True finds it.
+            key = str(name) if is_bare_integer(name) else name
+            self._actions.setdefault(key, []).append(action)
 
     def find(self, name: Hashable) -> int | None:
         """The action with this name, or None."""
@@ -63,7 +60,7 @@ class ActionNames:
 
     def hint_for(self, given: Any) -> str:
         """The end of an error about something that is no action."""
-        if isinstance(given, (int, np.integer)) and self.find(given) is not None:
+        if is_bare_integer(given) and str(given) in self._actions:
             return f". A bare integer is never a name: write {str(given)!r}"
         return suggestion(given, self.names)
 

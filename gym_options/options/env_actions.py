@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_options.mdp.action_names import ActionNames, may_be_label
+from gym_options.mdp.action_names import ActionNames
+from gym_options.mdp.labels import may_be_label
 from gym_options.options.parts import Column
 from gym_options.validation import SUM_TOLERANCE, OptionError
 

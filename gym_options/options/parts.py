@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gym_options.mdp.labels import is_bare_integer
 from gym_options.mdp.observations import Observations
 from gym_options.mdp.ragged import frozen, positions_in
 from gym_options.options.markers import MarkedFunction, marked
@@ -118,7 +119,7 @@ def as_chance(name: str, part: PartLike) -> Part:
     if callable(part):
         return part
     if isinstance(part, AbstractSet):
-        if all(isinstance(member, (int, np.integer)) for member in part):
+        if all(map(is_bare_integer, part)):
             if any(not 0 <= member < 2**31 for member in part):
                 return Membership(part)
             return state_set(np.array(sorted(part), np.int64))

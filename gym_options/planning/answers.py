@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from gym_options.interfaces.places import label_of, states_in
-from gym_options.mdp.action_names import ActionNames, may_be_label
+from gym_options.mdp.action_names import ActionNames
+from gym_options.mdp.labels import may_be_label
 from gym_options.validation import as_distributions, as_index
 
 
@@ -52,8 +54,10 @@ def answers_by_state(policy: Mapping[Any, Any], env: gym.Env) -> dict[int, Any]:
 
 def as_table(policy: Any, n_states: int, n_actions: int) -> np.ndarray:
     """An (S, A) table of numbers, or an (S,) table of numbers or names."""
-    is_named = isinstance(policy, (list, tuple)) and any(isinstance(x, str) for x in policy)
-    # NumPy would turn the numbers among names into text.
+    is_named = isinstance(policy, (list, tuple)) and any(
+        isinstance(x, (str, tuple, bool, Enum)) for x in policy
+    )
+    # NumPy would turn the numbers among names into text, and other names into numbers.
     table = np.fromiter(policy, np.object_) if is_named else np.asarray(policy)
     is_rows = table.shape == (n_states, n_actions) and table.dtype.kind in "biuf"
     if not is_rows and (table.shape != (n_states,) or table.dtype.kind not in "iufUO"):

@@ -8,7 +8,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from gym_options.interfaces.places import Place, label_of, predicate_of, states_in
+from gym_options.interfaces.places import Place, label_of, predicate_of, reads_as_label, states_in
 from gym_options.interfaces.stack import action_names_of, known_observations, observations_of
 from gym_options.mdp import FiniteMDP
 from gym_options.mdp.graphs import can_reach
@@ -84,7 +84,8 @@ def subgoal_option(
     name = name or subgoal_name(inner, subgoal)
     if policy is not None and reward_respecting:
         raise ValueError("reward_respecting plans the policy, so it cannot be given one")
-    policy = _in_numbers(policy, inner)
+    if policy is not None:
+        policy = _in_numbers(policy, inner)
     try:
         mdp = read_model(inner)
         problem = _problem(inner, name, subgoal, region, entries)
@@ -119,9 +120,16 @@ def _in_numbers(policy: Any, env: gym.Env) -> Any:
     if not isinstance(policy, Mapping):
         return actions.names.numbered(policy)
     observations = known_observations(env)
-    if observations is not None and observations.is_index:
-        policy = answers_by_state(policy, env)
+    if observations is not None and (
+        observations.is_index or any(reads_as_label(place, observations) for place in policy)
+    ):
+        answers = answers_by_state(policy, env)
+        policy = {_key_of(observations.of(state)): answer for state, answer in answers.items()}
     return {place: actions.names.numbered(choice) for place, choice in policy.items()}
+
+
+def _key_of(observation: Any) -> Any:
+    return tuple(np.ravel(observation).tolist()) if np.ndim(observation) else observation
 
 
 def _problem(
@@ -137,7 +145,7 @@ def _problem(
 
 
 def _unreachable(env: gym.Env, problem: SubgoalProblem, more: str) -> ValueError:
-    shown = [label_of(env, state) for state in problem.subgoal[:_NAMED_STATES]]
+    shown = list(dict.fromkeys(label_of(env, x) for x in problem.subgoal[:_NAMED_STATES]))
     return ValueError(
         f"the subgoal of {problem.name!r}, {shown}, is unreachable "
         f"from its region and entries{more}"
@@ -147,6 +155,8 @@ def _unreachable(env: gym.Env, problem: SubgoalProblem, more: str) -> ValueError
 def subgoal_name(env: gym.Env, subgoal: Place) -> str:
     if callable(subgoal):
         return f"to {name_of(subgoal, 'subgoal')}"
+    if isinstance(subgoal, str):
+        return f"to {subgoal}"
     if known_observations(env) is None:
         return f"to {subgoal}" if isinstance(subgoal, (int, np.integer)) else "to subgoal"
     states = states_in("subgoal", subgoal, env)[: _NAMED_STATES + 1]
@@ -170,8 +180,7 @@ class GuidedParts:
 
     def __call__(self, observation: Any) -> Any:
         if isinstance(self.given, Mapping):
-            key = tuple(observation.tolist()) if np.ndim(observation) else observation
-            return self.given.get(key)
+            return self.given.get(_key_of(observation))
         choice = self.given(observation)
         return None if isinstance(self.given, Table) and choice == self.undefined else choice
 
