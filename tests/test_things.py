@@ -123,6 +123,7 @@ def test_only_reachable_states_are_built():
         (["S" + "c" * 33], {}, "33 keys, doors and items, past the limit of 32"),
         (["S" + "c" * 19, *["." * 20] * 99], {}, "combinations.*past the limit of 2,000,000"),
         (["SjDG"], {}, r"red door at \(0, 2\), but no red key"),
+        (["SkKG"], {}, "line 1, column 3: 'K' could be another key, as 'k' is"),
         (["SDkG"], {}, "no start can reach the goal"),
         (["ScG"], {"goal": (0, 1)}, r"item at \(0, 1\) cannot share its cell"),
         (["SkG"], {"teleports": {(0, 0): ((0, 1), 0)}}, "cannot share its cell"),
@@ -136,6 +137,17 @@ def test_only_reachable_states_are_built():
 def test_bad_maps_are_refused(layout, arguments, message):
     with pytest.raises(ValueError, match=message):
         GridWorld(layout, **{"legend": LEGEND, **arguments})
+
+
+def test_letter_case_matters_only_if_the_legend_lists_both_cases():
+    assert list(world_of(["SKdG"]).landmarks) == ["red key", "red door"]
+    both = GridWorld(["kSKG"], legend={"k": ("key", "red"), "K": ("door", "red")})
+    assert list(both.landmarks) == ["red key", "red door"]
+
+
+def test_labels_can_be_sliced():
+    assert GridWorld(["S.G"]).mdp.labels[1:] == ((0, 1), (0, 2))
+    assert world_of(["SkG"]).mdp.labels[-1:] == ((0, 2, ("red key",)),)
 
 
 def test_things_come_from_arrays_and_from_minigrids_print():

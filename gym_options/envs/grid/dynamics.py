@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +19,21 @@ from gym_options.mdp.ragged import offsets_of
 from gym_options.rendering.scenes import names_taken
 
 
-class CellLabels(Sequence[tuple[int, ...]]):
-    """Each pose's ``(row, col)``, and its heading if it has one. Each is made when asked for."""
+class _LazyLabels(Sequence[Any]):
+    """Each label is made when it is asked for, since a large map has millions."""
+
+    @abstractmethod
+    def _label_of(self, state: int) -> tuple[Any, ...]: ...
+
+    def __getitem__(self, index: int | slice) -> Any:
+        states = range(len(self))[index]
+        if isinstance(states, range):
+            return tuple(map(self._label_of, states))
+        return self._label_of(states)
+
+
+class CellLabels(_LazyLabels):
+    """Each pose's ``(row, col)``, and its heading if it has one."""
 
     def __init__(self, walls: np.ndarray, n_headings: int) -> None:
         self._positions = np.flatnonzero(~walls).astype(np.int32)
@@ -28,13 +43,13 @@ class CellLabels(Sequence[tuple[int, ...]]):
     def __len__(self) -> int:
         return len(self._positions) * self._n_headings
 
-    def __getitem__(self, state: int) -> tuple[int, ...]:  # type: ignore[override]
-        number, heading = divmod(int(state), self._n_headings)
+    def _label_of(self, state: int) -> tuple[int, ...]:
+        number, heading = divmod(state, self._n_headings)
         cell = divmod(self._positions.item(number), self._width)
         return (*cell, heading) if self._n_headings > 1 else cell
 
 
-class LabelsWithThings(Sequence[Hashable]):
+class LabelsWithThings(_LazyLabels):
     """The label of each state's pose, followed by the names of the things that are taken."""
 
     def __init__(self, cell_labels: CellLabels, states: GridStates) -> None:
@@ -44,7 +59,7 @@ class LabelsWithThings(Sequence[Hashable]):
     def __len__(self) -> int:
         return len(self._states)
 
-    def __getitem__(self, state: int) -> Hashable:  # type: ignore[override]
+    def _label_of(self, state: int) -> tuple[Any, ...]:
         states = self._states
         taken = names_taken(states.things, states.gone[states.stages[state]])
         return (*self._cell_labels[states.poses[state]], taken)

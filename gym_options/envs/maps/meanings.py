@@ -29,6 +29,13 @@ def layout_of_rows(
         return f"line {row.line}, column {column}"
 
     meanings = {x: meaning for x in symbols if (meaning := legend.meaning(x))}
+    for symbol, meaning in meanings.items():
+        # Many maps write a key as k and its door as K, so the second is not read as the first.
+        if meaning.kind in THING_KINDS and symbol != meaning.symbol and meaning.symbol in meanings:
+            raise ValueError(
+                f"{name_place(symbol)}: {symbol!r} could be another {meaning.kind}, as "
+                f"{meaning.symbol!r} is, or something else: add it with legend="
+            )
     unlisted = [symbol for symbol in symbols if symbol not in meanings]
     is_drawn = isinstance(rows[0].cells, str)
     expects_commas = separator == ";" or any(
