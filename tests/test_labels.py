@@ -276,3 +276,26 @@ def test_a_cell_in_a_set_or_a_dict_holds_where_observations_show_more(observatio
     for action in range(len(options)):
         env.reset()
         assert env.step(action)[4]["steps"] == 3
+
+
+def test_a_landmark_cannot_take_the_label_of_another_state():
+    mdp = lamp("on", "off").mdp
+    assert subgoal_option(FiniteMDPEnv(mdp, landmarks={"dark": "off"}), "dark").name == "to dark"
+    assert FiniteMDPEnv(mdp, landmarks={"off": "off"}).landmarks["off"].tolist() == [1]
+    with pytest.raises(ValueError, match="'on' is already the label of another state"):
+        FiniteMDPEnv(mdp, landmarks={"on": "off"})
+
+
+def test_a_new_model_must_keep_the_numbers_of_labels_and_names():
+    def fork(left, right, initial="start"):
+        rules = {"start": {"left": [(1, left, 0)], "right": [(1, right, 0)]}}
+        return FiniteMDP.from_rules(initial, rules, terminal={left, right})
+
+    env = FiniteMDPEnv(fork("cheese", "trap"))
+    with pytest.raises(ValueError, match=r"'trap' has another number.*initial=dict"):
+        env.set_model(fork("trap", "cheese"))
+    env.set_model(fork("trap", "cheese", dict(zip(env.mdp.labels, env.mdp.initial, strict=True))))
+    env.reset()
+    assert env.step(1)[0] == 1 and env.mdp.labels[1] == "cheese"
+    with pytest.raises(ValueError, match="the action 'flip' has another number"):
+        lamp("on", "off").set_model(lamp("on", "off", "flip", "stay").mdp)

@@ -124,6 +124,9 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
             read[name] = states_in(f"landmarks[{name!r}]", place, self)
             if not len(read[name]):
                 raise ValueError(f"landmarks[{name!r}] holds no state")
+            labelled = self.states_labelled(name)
+            if labelled is not None and not np.array_equal(labelled, read[name]):
+                raise ValueError(f"the landmark {name!r} is already the label of another state")
         return read
 
     def set_model(self, mdp: FiniteMDP) -> None:
@@ -131,11 +134,15 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
 
         Planners and learners see the new model at their next call. A vector env that has compiled
         the old one refuses to go on.
+
+        Raises:
+            ValueError: if the model has other states or actions, or numbers them differently.
         """
         old = self._mdp
         is_alike = isinstance(mdp, FiniteMDP) and mdp.available.shape == old.available.shape
         if not is_alike or mdp.observations.identity != old.observations.identity:
             raise ValueError(f"the new model must have the states and actions of {old}")
+        _check_same_numbers(old, mdp)
         self._use(mdp)
         self.model_version += 1
 
@@ -334,3 +341,20 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._use(self._mdp)
+
+
+def _check_same_numbers(old: FiniteMDP, new: FiniteMDP) -> None:
+    """Other rules can meet the same labels in another order. Tables would then be misread."""
+    for action, name in enumerate(new.action_names):
+        if name != old.action_names[action] and name in old.action_names:
+            raise ValueError(
+                f"the action {name!r} has another number in the new model: list the actions in "
+                "the same order in both"
+            )
+    if isinstance(new.labels, tuple) and new.labels != old.labels:
+        for state, label in enumerate(new.labels):
+            if old.states_by_label.get(label, state) != state:
+                raise ValueError(
+                    f"the state {label!r} has another number in the new model: to keep the "
+                    "numbers, pass initial=dict(zip(env.mdp.labels, env.mdp.initial)) to from_rules"
+                )
