@@ -159,3 +159,13 @@ def test_the_demo_nears_the_optimum_and_writes_a_gif(capsys, tmp_path, monkeypat
     assert main(["demo"]) == 0
     assert float(re.search(r"0\.7494: (.*)%", capsys.readouterr().out)[1]) >= 95
     assert Image.open("demo.gif").n_frames > 40
+
+
+def test_solve_saves_its_picture_though_the_reader_leaves_early(tmp_path, monkeypatch):
+    def closed_pipe(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("gym_options.cli.solve.print_grids", closed_pipe)
+    monkeypatch.setattr("os.dup2", lambda *_: None)  # It would silence pytest's own output.
+    assert main(["solve", "FourByThree", "--save", str(tmp_path / "plan.png")]) == 0
+    assert (tmp_path / "plan.png").exists()

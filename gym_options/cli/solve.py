@@ -35,7 +35,14 @@ def run(arguments: argparse.Namespace) -> None:
         plan = solve(env, gamma=gamma)
     except NoModelError as error:
         raise ValueError(f"{arguments.world} cannot be solved exactly. {error}") from None
+    try:
+        _print_plan(env, plan)
+    finally:  # A reader such as `head` can close the pipe, and the picture is still wanted.
+        if arguments.save:
+            _save_picture(env, plan, arguments.save)
 
+
+def _print_plan(env: gym.Env, plan: Plan) -> None:
     print(
         f"start value {plan.start_value:.6f} "
         f"(gamma {plan.gamma:g}, error below {plan.error_bound:.1e})"
@@ -47,8 +54,6 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         print()
         print(policy_table("", plan.task, plan.values, plan.policy, _MAX_PRINTED_STATES))
-    if arguments.save:
-        _save_picture(env, plan, arguments.save)
 
 
 def _make_env(arguments: argparse.Namespace) -> tuple[gym.Env, float | None]:
