@@ -189,8 +189,10 @@ def test_a_flat_plan_fits_an_env_with_options_but_a_plan_of_options_needs_them()
     flat = corridor(3)
     env = OptionWrapper(flat, [macro([1, 1])])
     assert moves(plot_values(env, solve(flat))) == {(0, 0): {"r"}, (0, 1): {"r"}}
-    with pytest.raises(ValueError, match="the env that it was made for"):
-        plot_values(flat, solve(OptionWrapper(flat, [macro([1, 1])], primitives=False)))
+    only_option = OptionWrapper(flat, [macro([1, 1])], primitives=False)
+    for other in (solve(only_option), smdp_q_learning(only_option, steps=20, seed=0)):
+        with pytest.raises(ValueError, match="the env that it was made for"):
+            plot_values(flat, other)
 
 
 def test_likelier_moves_get_longer_arrows():

@@ -135,6 +135,7 @@ def test_a_long_chain_is_bent_and_its_arrows_point_along_it():
     [
         (lambda: plot_mdp("TicTacToe"), "at most 110 states"),
         (lambda: plot_mdp(robot(), solve(corridor(4))), "the env that it was made for"),
+        (lambda: plot_moves("TicTacToe", solve(corridor(4))), "not made for tic-tac-toe"),
         (lambda: plot_curves(solve(corridor(3))), "not Plan"),
         (lambda: plot_curves({"mine": [1, 2]}), "'mine' must have a run"),
         (lambda: plot_curves(run_of([1]), smooth=0), "smooth"),

@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
+from gym_options.envs.tic_tac_toe import model
 from gym_options.envs.tic_tac_toe.env import TicTacToe
-from gym_options.envs.tic_tac_toe.rules import positions, winner
+from gym_options.envs.tic_tac_toe.rules import positions
 from gym_options.interfaces.places import states_in
 from gym_options.plots.solutions import Solution, best_actions
 from gym_options.plots.style import (
@@ -65,6 +66,8 @@ def plot_moves(
         raise ValueError(f"this plot is for tic-tac-toe, not {type(game).__name__}")
     if not isinstance(agent, Solution):
         raise ValueError(f"plot_moves takes a plan or a run, not {type(agent).__name__}")
+    if len(agent.values) != game.nS:
+        raise ValueError(f"{agent!r} was not made for tic-tac-toe")
     if observation is None:
         state = int(game.mdp.initial.argmax())
     elif isinstance(observation, str):
@@ -79,8 +82,7 @@ def plot_moves(
     values[(board != 0) | positions().over[state]] = -np.inf
 
     ax = axes_or_new(ax, 4.8, 4.2)
-    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
-    plays_x = board.sum() == 1 or (board.sum() == 0 and winner(board) != 1)
+    plays_x = model.plays_x()[state]
     is_level = _shade(ax, values)
     _write_cells(ax, board, values, plays_x)
     for line in (0.5, 1.5):

@@ -43,6 +43,7 @@ def choices_of(task: Task, policy: PolicyLike) -> Choices:
         return Choices(*_probabilities(task, policy))
     n_states, n_actions = policy.q.shape
     fits = n_states == task.mdp.n_states and policy.policy.max() < len(task.actions)
+    fits &= n_actions >= len(task.actions.primitives)
     if isinstance(policy, Plan):
         fits &= policy.task.actions.primitives == task.actions.primitives
     if not fits:

@@ -43,13 +43,18 @@ def from_other_side() -> np.ndarray:
 
 
 @cache
+def plays_x() -> np.ndarray:
+    """For each position, whether the agent's marks are the Xs."""
+    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
+    lead = positions().boards.sum(axis=1)
+    return (lead == 1) | ((lead == 0) & (results() != 1))
+
+
+@cache
 def labels() -> tuple[str, ...]:
     """Each position as its three rows, such as "X.O/.X./...". A final one has two states."""
     boards = positions().boards
-    # Equal counts mean that X is to move, unless the last move was the agent's and it won.
-    lead = boards.sum(axis=1)
-    plays_x = (lead == 1) | ((lead == 0) & (results() != 1))
-    marks = np.array(list(".XO"))[np.where(plays_x[:, None], boards, -boards)]
+    marks = np.array(list(".XO"))[np.where(plays_x()[:, None], boards, -boards)]
     return tuple("{}{}{}/{}{}{}/{}{}{}".format(*row) for row in marks.tolist())
 
 
