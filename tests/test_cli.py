@@ -70,6 +70,7 @@ def test_solve_names_the_actions(capsys):
     assert main(["solve", "Hanoi", "--set", "discs=1"]) == main(["solve", "Taxi"]) == 0
     printed = capsys.readouterr().out
     assert "takes 1 step: left to right" in printed and "P: pick up" in printed
+    assert re.search(r"policy, passenger at red, destination green\nP ←.*\n↑ ", printed)
 
 
 def solved(capsys, tmp_path, rows, *arguments):
@@ -84,6 +85,16 @@ def test_solve_prints_a_grid_for_each_holding(capsys, tmp_path):
     assert "start value 0.312500" in printed and "5 steps: left, right ×4" in printed
     assert "policy, holding nothing\nk ← D c G" in printed
     assert "policy, holding red key\n→ → → c G" in printed
+
+
+def test_solve_shows_an_agent_with_a_heading_facing_up(capsys, tmp_path):
+    printed = solved(capsys, tmp_path, "S.G", "--gamma", "0.5", "--set", "moves=turn")
+    assert "values, facing up\n0.250 0.500     G" in printed and "↻ ↻ G" in printed
+
+
+def test_solve_gives_no_route_where_chance_decides(capsys, tmp_path):
+    assert "takes" not in solved(capsys, tmp_path, "S.G", "--set", "slip=0.1")
+    assert "takes" not in solved(capsys, tmp_path, "S.GS")
 
 
 def test_solve_remarks_on_a_map_that_pays_nothing(capsys, tmp_path):

@@ -25,6 +25,7 @@ from gym_options import (
     timeout,
 )
 from gym_options.planning.policies import as_player
+from gym_options.tasks import as_env
 
 
 def stock(label=lambda level: level):
@@ -108,6 +109,7 @@ def test_options_take_labels_and_action_names(label, tmp_path):
     options = named_options(label, "buy")
     full = env.mdp.state_named(label(5))
     wrapped = OptionWrapper(env, options, primitives=["sell"])
+    assert wrapped.options[1].subgoal(full) and not wrapped.options[1].subgoal(0)
     for action in range(1, len(options) + 1):
         wrapped.reset()
         state, *_, info = wrapped.step(action)
@@ -126,6 +128,23 @@ def test_actions_can_be_named_by_tuples_and_in_toy_text_envs():
     assert OptionWrapper(env, [macro([(1, 0)])]).options[0].actions == (1,)
     lake = OptionWrapper("FrozenLake", [macro(["down", "right"])], gamma=1)
     assert lake.options[0].actions == (1, 2) and lake.action_names[0] == "left"
+
+
+@pytest.mark.parametrize(
+    ("name", "state", "changes"),
+    [
+        ("FrozenLake8x8", 9, {"up": -8, "right": 1, "down": 8, "left": -1}),
+        ("CliffWalking", 13, {"up": -12, "right": 1, "down": 12, "left": -1}),
+        ("Taxi", 241, {"north": -100, "east": 20, "south": 100, "west": -20}),
+    ],
+)
+def test_toy_text_actions_go_where_their_names_say(name, state, changes):
+    env = as_env(name)
+    names = OptionWrapper(env, [], gamma=1).action_names
+    for move, change in changes.items():
+        outcomes = env.unwrapped.P[state][names.index(move)]
+        # On the lake, the two slips stand around the move that was meant.
+        assert outcomes[len(outcomes) // 2][1] == state + change
 
 
 def test_options_without_labels_are_left_as_they_are():

@@ -65,6 +65,10 @@ def test_its_values_are_discounted_as_the_envs_are():
     first = self_play(env, steps=100_000, seed=0)
     agent = self_play(env, steps=150_000, seed=0, resume=first)
     assert (first.steps, agent.steps) == (100_000, 250_000)
+    assert agent.arrays["visits"].sum() == agent.steps
+    games = agent.episodes
+    # X wins in five steps with its third move, and loses in six after its third.
+    assert set(games.discounted_reward[games.length <= 6]) == {0.5**2, -(0.5**2)}
     env.unwrapped.opponent = agent
     assert np.array_equal(agent.q, solve(env).q)
 

@@ -200,3 +200,11 @@ def test_the_subgoal_options_keep_their_promises():
     assert fork.reward == pytest.approx(1) and fork.duration == pytest.approx(2)
     assert safe.reward.min() >= 0 and not safe.transition.nnz
     assert len(safe.states) == (tactics.move_values().max(axis=1) >= 0).sum()
+
+
+def test_labels_show_x_as_the_player_who_moved_first():
+    game = make("TicTacToe").unwrapped
+    assert {x.count("X") - x.count("O") for x in game.mdp.labels} == {0, 1}
+    won_by_o = game.states_labelled("OOO/XX./X..")
+    assert sorted(game.observations.of(state)[0] for state in won_by_o) == [-1, 1]
+    assert {game.mdp.labels[state] for state in won_by_o} == {"OOO/XX./X.."}

@@ -87,7 +87,8 @@ def plot_mdp(
     Example:
         >>> from gym_options import FiniteMDP, FiniteMDPEnv, plot_mdp
         >>> rules = {"awake": {"study": [(0.8, "done", 5), (0.2, "awake", 0)]}}
-        >>> ax = plot_mdp(FiniteMDPEnv(FiniteMDP.from_rules("awake", rules.get), gamma=0.9))
+        >>> mdp = FiniteMDP.from_rules("awake", rules, terminal={"done"})
+        >>> ax = plot_mdp(FiniteMDPEnv(mdp, gamma=0.9))
         >>> sorted(text.get_text() for text in ax.texts)
         ['0.2', '0.8, +5', 'awake', 'done', 'start', 'study']
     """
