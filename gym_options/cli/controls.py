@@ -76,11 +76,10 @@ class Controls:
         for entry, states in self._subgoals(entries):
             assert isinstance(self._world, OnGrid)
             scene = self._world.scene
-            _, one_for_each_pose = np.unique(scene.poses[states], return_index=True)
-            middle = states[one_for_each_pose[len(one_for_each_pose) // 2]]
+            middle = scene.middle_of(states)
             # A badge would hide a thing, which the menu names anyway.
             if all(thing.cell != self._world.cell_of(middle) for thing in scene.things):
-                badges.append((int(middle), entry.key.upper()))
+                badges.append((middle, entry.key.upper()))
         return badges
 
     def action_at(self, cell: tuple[int, int], entries: list[Entry]) -> int | None:

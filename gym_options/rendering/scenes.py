@@ -107,6 +107,11 @@ class GridScene(NamedTuple):
         """The row and column of one state or of many."""
         return self.cells[self.poses[states] // self.n_headings]
 
+    def middle_of(self, states: np.ndarray) -> int:
+        """The state that names or marks a place, such as the middle of a wide doorway."""
+        _, one_for_each_pose = np.unique(self.poses[states], return_index=True)
+        return int(states[one_for_each_pose[(len(one_for_each_pose) - 1) // 2]])
+
     def taken_in(self, stage: int) -> tuple[str, ...]:
         """The names of what the agent has taken or visited."""
         return names_taken(self.things, self.gone[stage])

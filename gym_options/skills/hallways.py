@@ -50,9 +50,7 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
         exits = [door_states[door] for _, door in own]
         every_exit = np.sort(np.concatenate(exits))
         for subgoal in filter(len, exits):
-            _, one_for_each_pose = np.unique(world.scene.poses[subgoal], return_index=True)
-            middle = subgoal[one_for_each_pose[(len(one_for_each_pose) - 1) // 2]]
-            name = f"room {room} to {label_of(world, middle)}"
+            name = f"room {room} to {label_of(world, world.scene.middle_of(subgoal))}"
             # An agent that faces the wrong way in a doorway needs steps there to turn round.
             turns = world.n_headings > 1
             region = np.union1d(room_states[room], every_exit) if turns else room_states[room]
