@@ -178,6 +178,14 @@ def test_a_policy_is_evaluated_and_played_in_any_form(policy):
     assert np.mean([play(1, None) for _ in range(500)]) == pytest.approx(0.2, abs=0.05)
 
 
+def test_a_plan_is_played_where_the_env_shows_other_observations():
+    plan = solve(GridWorld(["S.G"]))
+    coordinates = GridWorld(["S.G"], observation="coordinates")
+    assert as_player(coordinates, plan, None)(np.array([0, 1]), None) == 1
+    with pytest.raises(ValueError, match=r"shape \(4,\)"):
+        as_player(GridWorld(["S..G"]), plan, None)
+
+
 def test_a_dict_policy_lists_only_what_it_reaches_and_can_name_options():
     grid = make("GridWorld", layout=[".S.G"], gamma=0.5)
     values = evaluate(grid, {(0, 1): "right", (0, 2): "right"})

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from gym_options.interfaces.places import label_of
 from gym_options.interfaces.predictors import Agent, Predictor, action_count, ask
-from gym_options.interfaces.stack import action_names_of, observations_of
+from gym_options.interfaces.stack import action_names_of, known_observations, observations_of
 from gym_options.introspection import tabulating
 from gym_options.mdp.action_names import ActionNames
 from gym_options.options.env_actions import EnvActions
@@ -63,6 +63,10 @@ def as_player(env: gym.Env, policy: PolicyLike, rng: np.random.Generator) -> Pla
     The env needs no model. Only a table or a dict needs discrete observations.
     """
     numbers = EnvActions(env.action_space).numbers
+    if isinstance(policy, TableAgent):
+        shown = known_observations(env)
+        if shown is not None and shown.identity != policy.observations.identity:
+            policy = policy.policy  # A table by state holds whatever the env shows of the state.
     is_agent = isinstance(policy, Predictor) or callable(policy)
     if not numbers and not is_agent:
         raise ValueError(f"a table needs Discrete actions, not {env.action_space}")
