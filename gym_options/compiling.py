@@ -15,7 +15,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Counting references to arrays costs more than the work in loops this short. Without numba's
 # runtime nothing is counted, and nothing can be allocated.
-INLINE_SETTINGS = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+INLINE_SETTINGS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "forceinline": True,
+    # Entry points for Python and C would take 40% of a learner's time to compile.
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 _KERNEL_SETTINGS = {"nogil": True, "error_model": "numpy"}
 _LINKED_SETTINGS = {**_KERNEL_SETTINGS, "_nrt": False}
 
@@ -26,7 +33,7 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Compile a small step that allocates nothing, for use inside kernels."""
+    """Compile a small step that allocates nothing. Only kernels can call it: Python would crash."""
     return numba.njit(**INLINE_SETTINGS)(function)
 
 

@@ -63,7 +63,7 @@ def smdp_q_learning(folder):
             agents = {actions: go.smdp_q_learning}
             runs |= go.run_experiment(env, agents, seeds=RUNS, episodes=10_000, **settings).runs
         experiment = go.Experiment(runs)
-        go.plot_curves(experiment, ax=ax).set(xscale="log", title=goal)
+        go.plot_curves(experiment, smooth=1, ax=ax).set(xscale="log", title=goal)
         curves = experiment.curves()
         first = ", ".join(f"{name} {x.mean[0]:.0f}" for name, x in curves.items())
         last = ", ".join(f"{name} {x.mean[-1000:].mean():.1f}" for name, x in curves.items())

@@ -12,10 +12,10 @@ from gym_options import (
     macro,
     option_models,
     run_experiment,
+    smdp_dyna,
     solve,
 )
 from gym_options.learning import counted_model
-from gym_options.learning.dyna import smdp_dyna
 
 
 def test_the_textbooks_maze():

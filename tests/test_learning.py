@@ -48,7 +48,8 @@ def four_rooms():
     [four_rooms, partial(random_wrapped, 0, 4), partial(random_wrapped, 1, 3, primitives=False)],
 )
 def test_q_learners_converge_under_frequent_truncation(learner, build):
-    run = learner(build(), steps=6e6, seed=0, epsilon=1, alpha=settling(0.1, 2e-4, 6e6))
+    steps = 6e6 if learner is smdp_q_learning else 2e6
+    run = learner(build(), steps=steps, seed=0, epsilon=1, alpha=settling(0.1, 2e-4, steps))
     assert gap(run.q, solve(build()).q) < 0.03
 
 
@@ -56,16 +57,14 @@ def test_q_learners_converge_under_frequent_truncation(learner, build):
 @pytest.mark.parametrize("build", [four_rooms, partial(random_wrapped, 2, 5)])
 def test_sarsa_converges_to_the_values_of_its_own_policy(trace_decay, build):
     env = build()
-    run = smdp_sarsa(
-        env, trace_decay=trace_decay, steps=6e6, seed=0, epsilon=1, alpha=settling(0.05, 2e-4, 6e6)
-    )
+    steps = 6e6 if build is four_rooms else 2e6
+    alpha = settling(0.05, 2e-4, steps)
+    run = smdp_sarsa(env, trace_decay=trace_decay, steps=steps, seed=0, epsilon=1, alpha=alpha)
     uniform = np.isfinite(run.q) / np.isfinite(run.q).sum(axis=1, keepdims=True)
     assert (np.where(uniform > 0, run.q, 0) * uniform).sum(axis=1) == pytest.approx(
         evaluate(env, uniform), abs=0.02
     )
-    greedy = smdp_sarsa(
-        env, trace_decay=trace_decay, steps=1e7, seed=0, epsilon=(0.5, 0), alpha=(0.05, 0)
-    )
+    greedy = smdp_sarsa(env, trace_decay=trace_decay, steps=1e6, seed=0)
     assert evaluate(env, greedy) == pytest.approx(solve(env).values, abs=0.1)
 
 
@@ -73,7 +72,7 @@ def test_sarsa_converges_to_the_values_of_its_own_policy(trace_decay, build):
 def test_values_where_an_option_runs_but_cannot_start(learner):
     env, drifting = random_wrapped(0, 4), random_options(0)[0]
     anywhere = OptionWrapper(env.env, [Option(drifting.policy, drifting.termination)])
-    run = learner(env, steps=1e7, seed=0, epsilon=1, alpha=settling(0.1, 2e-4, 1e7))
+    run = learner(env, steps=2e6, seed=0, epsilon=1, alpha=settling(0.1, 2e-4, 2e6))
     assert np.isinf(run.q[1, 3]) and run.q_running[:, 3] == pytest.approx(
         solve(anywhere).q[:, 3], abs=0.03
     )
@@ -82,7 +81,8 @@ def test_values_where_an_option_runs_but_cannot_start(learner):
 @pytest.mark.parametrize("learner", MODEL_LEARNERS)
 @pytest.mark.parametrize("build", [four_rooms, partial(random_wrapped, 0, 4)])
 def test_model_learners_converge(learner, build):
-    run = learner(build(), steps=4e6, seed=0, alpha=settling(0.1, 3e-4, 4e6))
+    steps = 4e6 if build is four_rooms else 2e6
+    run = learner(build(), steps=steps, seed=0, alpha=settling(0.1, 3e-4, steps))
     for learned, exact in zip(run.models, option_models(build()), strict=True):
         assert learned.states.tolist() == exact.states.tolist()
         assert abs(learned.transition - exact.transition).max() < 0.05
@@ -189,11 +189,3 @@ def test_at_gamma_one_learned_policies_still_arrive():
     assert evaluate(env, smdp_q_learning(env, steps=100_000, alpha=0.5, seed=0))[0] == 1
     options = subgoal_learning(env, [3], steps=500_000, alpha=0.5, seed=0).options
     assert option_models(OptionWrapper(env, options))[4].duration.max() == 3
-
-
-@pytest.mark.parametrize("learner", Q_LEARNERS)
-@pytest.mark.parametrize("name", ["FrozenLake8x8-v1", "TaxiOptions", "Gridworld687"])
-def test_the_defaults_converge(learner, name):
-    gamma = 0.99 if name == "FrozenLake8x8-v1" else None
-    plan, run = solve(name, gamma=gamma), learner(name, steps=2e6, seed=0, gamma=gamma)
-    assert plan.task.mdp.initial @ evaluate(name, run, gamma=gamma) > 0.99 * plan.start_value

@@ -28,6 +28,8 @@ ACTOR = np.dtype(
         ("first_step", np.int64),
         ("share_of_a_step", float),
         ("share_of_an_episode", float),
+        # Before this step, ε is at least on a line that falls from 1 to 0.
+        ("warm_up_steps", np.int64),
         # Settings.
         ("max_option_steps", np.int64),
         ("interrupts", bool),

@@ -60,7 +60,8 @@ class CountedModel(NamedTuple):
         rows, next_states = self.row[: self.n_outcomes[0]], self.next_state[: self.n_outcomes[0]]
         # Compiled code checks no bounds, and these may come from a file.
         is_a_row = (rows >= 0) & (rows < len(self.n_tries))
-        if not (is_a_row & (next_states >= NONE) & (next_states < n_states)).all():
+        is_a_state = (next_states >= NONE) & (next_states < n_states)
+        if not (is_a_row.all() and is_a_state.all() and (self.n_tries >= 0).all()):
             raise ValueError(MISMATCH)
         order = np.argsort(rows, kind="stable")
         shares_its_row = np.diff(rows[order], prepend=NONE) == 0

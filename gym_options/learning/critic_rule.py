@@ -90,10 +90,10 @@ def _update_critic(
     Otherwise the idle options keep low values, which drag down those of seldom visited states
     until the agent never goes there.
     """
-    position = actor.move - tables.first_move[actor.node]
+    position = actor.move - tables.first_move[np.uint32(actor.node)]
     first, last = nodes_of(tables, actor.state)
     for node in range(first, last):
-        move = tables.first_move[node] + position
+        move = np.uint32(tables.first_move[node] + position)
         following = node_at(tables, step.next_state, tables.next_key[move])
         after = 0.0 if step.terminated else arrival_value(rule.values, tables, following, best)
         change = actor.alpha * (step.reward + step.discount * after - rule.move_values[move])
@@ -109,10 +109,10 @@ def _improve_policy(rule: OptionCritic, tables: OptionTables, node: int) -> None
     unscaled steps would leave the policy frozen on its old way.
     """
     first, last = moves_of(tables, node)
-    state = tables.state[node]
+    state = np.uint32(tables.state[node])
     lowest, highest = np.inf, -np.inf
     for move in range(first, last):
-        if rule.available[state, tables.primitive[move]]:
+        if rule.available[state, np.uint32(tables.primitive[move])]:
             lowest = min(lowest, rule.move_values[move])
             highest = max(highest, rule.move_values[move])
     if highest > lowest:
@@ -130,11 +130,11 @@ def _set_termination(rule: OptionCritic, tables: OptionTables, node: int) -> Non
 def _set_policy(rule: OptionCritic, tables: OptionTables, node: int, epsilon: float) -> None:
     """A softmax over the available actions. The draws spread a share ε evenly over them."""
     first, last = moves_of(tables, node)
-    state = tables.state[node]
+    state = np.uint32(tables.state[node])
     highest = -np.inf
     n_available = 0
     for move in range(first, last):
-        if rule.available[state, tables.primitive[move]]:
+        if rule.available[state, np.uint32(tables.primitive[move])]:
             highest = max(highest, rule.preferences[move])
             n_available += 1
 
@@ -142,7 +142,7 @@ def _set_policy(rule: OptionCritic, tables: OptionTables, node: int, epsilon: fl
     for move in range(first, last):
         preference = min(0.0, max(rule.preferences[move] - highest, _LOWEST_PREFERENCE))
         rule.preferences[move] = preference
-        is_available = rule.available[state, tables.primitive[move]]
+        is_available = rule.available[state, np.uint32(tables.primitive[move])]
         tables.probability[move] = np.exp(preference) if is_available else 0.0
         total += tables.probability[move]
 
@@ -151,7 +151,7 @@ def _set_policy(rule: OptionCritic, tables: OptionTables, node: int, epsilon: fl
     for move in range(first, last):
         share = tables.probability[move] / total
         value += share * rule.move_values[move]
-        if rule.available[state, tables.primitive[move]]:
+        if rule.available[state, np.uint32(tables.primitive[move])]:
             cumulative += (1 - epsilon) * share + epsilon / n_available
         tables.probability[move] = share
         tables.cumulative[move] = cumulative

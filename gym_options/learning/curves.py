@@ -131,12 +131,14 @@ class Experiment:
         return rows
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the `rows` to a file, under a header."""
+        """Write the `rows` to a file, under a header.
+
+        A name that a spreadsheet would take for a formula gets an apostrophe in front.
+        """
         with open(path, "w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, _COLUMNS)
             writer.writeheader()
             for row in self.rows():
-                # A spreadsheet would run such a name as a formula.
                 if row["agent"].lstrip(" ").startswith(_FORMULA_STARTS):
                     row["agent"] = "'" + row["agent"]
                 writer.writerow(row)

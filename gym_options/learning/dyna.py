@@ -21,7 +21,7 @@ def smdp_dyna(
     seed: int | None = None,
     gamma: float | None = None,
     alpha: Schedule = 1.0,
-    epsilon: Schedule = (0.3, 0.0),
+    epsilon: Schedule | None = None,
     resume: Run | None = None,
     progress: bool = True,
     initial_q: float = 0.0,

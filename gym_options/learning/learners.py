@@ -36,7 +36,7 @@ def smdp_q_learning(
     seed: int | None = None,
     gamma: float | None = None,
     alpha: Schedule | None = None,
-    epsilon: Schedule = (0.3, 0.0),
+    epsilon: Schedule | None = None,
     resume: Run | None = None,
     progress: bool = True,
     interrupt: bool = False,
@@ -44,8 +44,30 @@ def smdp_q_learning(
 ) -> ValueRun:
     """Q-learning over whole options, which is plain Q-learning if there are none.
 
-    On an env with a finite model it runs in compiled code. On any other with discrete observations
-    and actions it steps the env. Ctrl-C returns what has been learned so far.
+    When an option stops after k steps, its value moves toward the discounted rewards on the way
+    plus γᵏ times the best value in the new state. The learner never picks an unavailable action,
+    and leaves such actions out of that maximum. Ctrl-C returns what has been learned so far.
+
+    On an env with a finite model, learning runs in compiled code, and the env is not stepped. Any
+    other env with `Discrete`, `MultiDiscrete` or tuple observations is stepped. That includes a
+    subclass with its own `step`, and `TimedActions`, whose ``info["discount"]`` is used. Each call
+    asks the options about every observation, so it sees any change to their functions. Options are
+    *opaque*, and are seen only as whole runs, in these cases:
+
+    - An option runs a script, draws at random, reads the info or reads the env's own state.
+    - A wrapper outside the `OptionWrapper` changes the problem, or a subclass of `OptionWrapper`
+      has its own `step` or `reset`.
+    - `max_option_steps` matters, and counting steps up to it would make the tables too large.
+
+    The learned values are those of the task without its time limit. When the limit cuts an option
+    short, the value of the rest of the run comes from a second table. That table is learned by
+    intra-option updates for 50 episodes after each cut, which makes those steps slower. A cut run
+    of an opaque option is replaced by a recent run from the same state that got further. If there
+    is none, the option is taken to be Markov, and the rest is pieced together from its other runs.
+    Under an outer wrapper or a subclass, only the states where it has started are known. A state in
+    which the limit never leaves time to act keeps its initial value.
+
+    At γ = 1, walking into a wall would tie with the best move, so updates discount by 1 − 10⁻¹⁰.
 
     Args:
         env: an env, with or without options, or its id.
@@ -53,11 +75,15 @@ def smdp_q_learning(
             learning ends at whichever comes first.
         seed: the same seed gives the same run in any process.
         gamma: by default the env's own.
-        alpha, epsilon: the step size and the chance of a random choice. Each is a number, a pair
-            that goes linearly from start to end over the budget, or a function of the primitive
-            steps so far. By default each value has a step size of its own, which starts at 1 and
-            shrinks as its errors change sign, down to a floor that falls from 0.02 to 0.
-        resume: an earlier run of this learner to go on from, in a new episode.
+        alpha: the step size. It is a number, a pair that goes linearly from start to end over the
+            budget, or a function of the primitive steps so far, which is read about 1,000 times.
+            By default each value has a step size of its own. That starts at 1 and shrinks whenever
+            the value's error changes sign, down to a floor that falls from 0.02 to 0.
+        epsilon: the chance of a random choice: a number, a pair or a function, as for `alpha`. By
+            default it falls from 0.3 to 0. With a budget in steps, it first falls from 1, until
+            the steps so far, resumed ones included, are about a tenth of that budget.
+        resume: an earlier run of this learner to go on from, in a new episode. The env's rewards
+            and goal may have changed. A pair starts again, and spans the new budget.
         progress: whether to show a bar once a second has passed.
         interrupt: whether a running option stops wherever another choice has a higher value.
         initial_q: the value that every action starts with.
@@ -69,6 +95,9 @@ def smdp_q_learning(
         ValueError: if there is no budget or no γ, the env is not discrete, or the budget is in
             episodes alone and the model shows that an episode may never end.
         NoModelError: if `interrupt` is set and an option is opaque, as a script is.
+
+    Warns:
+        RuntimeWarning: if the budget is in episodes alone, and one has taken about a second.
 
     Example:
         >>> import gymnasium as gym
@@ -101,6 +130,9 @@ def smdp_sarsa(
     initial_q: float = 0.0,
 ) -> ValueRun:
     """Sarsa(λ) over whole options, which learns the values of its own ε-greedy policy.
+
+    By default ε falls to 0, so that policy ends up greedy. For the textbook's comparison with
+    Q-learning on the cliff, give both a constant `epsilon`.
 
     Args:
         env, steps, episodes, seed, gamma, alpha, epsilon, resume, progress: as for
@@ -144,7 +176,7 @@ def intra_option_q_learning(
     seed: int | None = None,
     gamma: float | None = None,
     alpha: Schedule | None = None,
-    epsilon: Schedule = (0.3, 0.0),
+    epsilon: Schedule | None = None,
     resume: Run | None = None,
     progress: bool = True,
     interrupt: bool = False,
@@ -152,7 +184,8 @@ def intra_option_q_learning(
 ) -> ValueRun:
     """Q-learning in which each primitive step teaches every option that could have taken it.
 
-    It needs far fewer steps than `smdp_q_learning`, but it must see inside the options.
+    It learns the values of options that it seldom or never runs, which `smdp_q_learning` cannot.
+    For that it must see inside the options.
 
     Args:
         env, steps, episodes, seed, gamma, alpha, epsilon, resume, progress: as for
@@ -201,7 +234,8 @@ def learn_with_rule(
     The rule is called as ``rule(step, q, ...)`` each time that a primitive or an option ends, and
     changes its tables in place. `step` is a `Decision`. Each further parameter gets an (S, A) array
     of its own, and choices are ε-greedy in the first. A run that a time limit cuts is completed
-    before the rule sees it.
+    before the rule sees it. The rest is drawn from the env's model, and is not counted in `steps`.
+    Without a model it is found as for an opaque option in `smdp_q_learning`.
 
     Args:
         env, steps, episodes, seed, gamma, alpha, epsilon, resume, progress: as for
@@ -326,6 +360,9 @@ def subgoal_learning(
     progress: bool = True,
 ) -> SubgoalRun:
     """Learn a policy to each subgoal at once, off-policy, while acting at random.
+
+    Each policy maximises the discounted chance of arriving. At γ = 1 every way to a subgoal would
+    be as good as any other, so the discount is then 0.99.
 
     Args:
         env, steps, episodes, seed, gamma, alpha, resume, progress: as for `smdp_q_learning`.

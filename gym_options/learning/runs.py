@@ -59,9 +59,8 @@ class Run:
     origin: str | None = None
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({self.learner}, {describe_progress(self.steps, self.episodes)})"
-        )
+        progress = describe_progress(self.steps, self.episodes)
+        return f"{type(self).__name__}({self.learner}, {progress})"
 
     def _repr_html_(self) -> str:
         return self.episodes.table(repr(self))._repr_html_()
@@ -80,7 +79,10 @@ def first_action_of(env: gym.Env) -> int:
 
 
 class ValueRun(Run, TableAgent):
-    """A run that has learned action values. Its `predict` plays them, as an SB3 model's does.
+    """A run that has learned action values.
+
+    It holds the values `q`, and the greedy `policy`. Its `predict` plays that policy as an SB3
+    model's does, so the run can be passed to `evaluate`, `watch` and `record`.
 
     Example:
         >>> import gymnasium as gym

@@ -11,6 +11,13 @@ from gym_options.validation import as_probability
 #: A number, a pair that goes linearly over the budget, or a function of the steps so far.
 Schedule = float | tuple[float, float] | Callable[[int], float]
 
+#: The default ε. It ends at 0, so that a learning curve ends at the greedy policy's own result.
+EXPLORATION = (0.3, 0.0)
+#: By default, a Q-learner's ε falls from 1 over this share of a budget in steps. Otherwise one run
+#: in five on Rooms never finds the shortest route. Random episodes can be very long, so a budget in
+#: episodes alone has no warm-up.
+WARM_UP = 0.15
+
 
 def line_of(name: str, schedule: Schedule, step: int) -> tuple[float, float]:
     """The value at the start of the budget, and its change by the end. A function is held level."""
@@ -29,3 +36,5 @@ def follow_schedules(actor: Actor) -> None:
     spent = min(max(by_steps, by_episodes), 1.0)
     actor.alpha = actor.first_alpha + spent * actor.alpha_change
     actor.epsilon = actor.first_epsilon + spent * actor.epsilon_change
+    if actor.steps < actor.warm_up_steps:
+        actor.epsilon = max(actor.epsilon, 1 - actor.steps / actor.warm_up_steps)

@@ -18,7 +18,7 @@ from gym_options.learning.experience import Needs
 from gym_options.learning.loop import CACHED_KERNELS, Kernels, Learner
 from gym_options.learning.rule import Result, Rule, check_same
 from gym_options.learning.runs import Run, first_action_of
-from gym_options.learning.schedules import Schedule, line_of
+from gym_options.learning.schedules import EXPLORATION, WARM_UP, Schedule, line_of
 from gym_options.learning.step_sizes import FLOOR
 from gym_options.learning.stepping import experience_of
 from gym_options.mdp.draws import random_streams
@@ -47,7 +47,8 @@ class Settings:
     gamma: float | None
     #: None is the floor under a rule's `StepSizes`.
     alpha: Schedule | None
-    epsilon: Schedule
+    #: None is `EXPLORATION` after a `WARM_UP`.
+    epsilon: Schedule | None
     resume: Run | None
     progress: bool
 
@@ -67,6 +68,8 @@ class Training:
         self._steps = _budget("steps", settings.steps)
         self._episodes = _budget("episodes", settings.episodes)
         self._seed = None if settings.seed is None else as_count("seed", settings.seed, minimum=0)
+        self._alpha = FLOOR if settings.alpha is None else settings.alpha
+        self._epsilon = EXPLORATION if settings.epsilon is None else settings.epsilon
         self._first_step = 0 if earlier is None else earlier.steps
         self.env = as_env(env)
         self.experience = experience_of(self.env, settings.gamma, self._seed, needs)
@@ -74,7 +77,7 @@ class Training:
 
     @property
     def first_epsilon(self) -> float:
-        return line_of("epsilon", self._settings.epsilon, self._first_step)[0]
+        return line_of("epsilon", self._epsilon, self._first_step)[0]
 
     @property
     def resumes_in_a_changed_env(self) -> bool:
@@ -115,6 +118,8 @@ class Training:
         actor["steps"] = actor["first_step"] = self._first_step
         actor["share_of_a_step"] = 1 / max(self._steps, 1)
         actor["share_of_an_episode"] = 1 / max(self._episodes, 1)
+        if self._settings.epsilon is None and self._settings.steps is not None:
+            actor["warm_up_steps"] = int(WARM_UP * self._steps)
         actor["max_option_steps"] = experience.actions.max_steps
         actor["interrupts"] = interrupts
         streams = random_streams(None if self._seed is None else [self._seed, self._first_step], 1)
@@ -156,10 +161,9 @@ class Training:
                     self._show_progress(bar, actor)
 
     def _read_schedules(self, actor: Actor) -> None:
-        settings, step = self._settings, int(actor["steps"])
-        alpha = FLOOR if settings.alpha is None else settings.alpha
-        actor["first_alpha"], actor["alpha_change"] = line_of("alpha", alpha, step)
-        actor["first_epsilon"], actor["epsilon_change"] = line_of("epsilon", settings.epsilon, step)
+        step = int(actor["steps"])
+        actor["first_alpha"], actor["alpha_change"] = line_of("alpha", self._alpha, step)
+        actor["first_epsilon"], actor["epsilon_change"] = line_of("epsilon", self._epsilon, step)
 
     def _stretch(self) -> int:
         """How many steps are taken between two readings of the schedules."""

@@ -1,5 +1,6 @@
 """The tabular learners beside simpleoptions, with the same hallway options in the same rooms."""
 
+import random
 import tempfile
 from pathlib import Path
 
@@ -70,6 +71,25 @@ def q_learning(step, q):
     q[here] += step.alpha * (step.reward + step.discount * best - q[here])
 
 
+def plain_dyna(env, planning_steps=10):
+    """Sutton and Barto's Dyna-Q for sure moves, in plain Python with lists."""
+    q = [[0.0] * 4 for _ in range(env.observation_space.n)]
+    model, tried = {}, []
+    state, _ = env.reset(seed=0)
+    for _ in range(PEER_STEPS):
+        best = [action for action in range(4) if q[state][action] == max(q[state])]
+        action = random.randrange(4) if random.random() < 0.1 else random.choice(best)
+        reached, reward, terminated, truncated, _ = env.step(action)
+        if (state, action) not in model:
+            tried.append((state, action))
+        model[state, action] = reward, reached
+        for s, a in [(state, action), *random.choices(tried, k=planning_steps)]:
+            reward, after = model[s, a]
+            q[s][a] += 0.1 * (reward + 0.95 * max(q[after]) - q[s][a])
+        state = env.reset()[0] if terminated or truncated else reached
+    return PEER_STEPS
+
+
 def learning(learner, env, *arguments, steps=2_000_000):
     return lambda: learner(env, *arguments, steps=steps, seed=0, progress=False).steps
 
@@ -114,6 +134,14 @@ def rows():
     }
     for name, ours in others.items():
         yield race(name, ours, "simpleoptions", both)
+    maze = make("DynaMaze")
+    yield race(
+        "`smdp_dyna`, a step with 10 planning steps",
+        learning(go.smdp_dyna, maze, steps=500_000),
+        "Dyna-Q in plain Python",
+        lambda: plain_dyna(maze),
+        None,
+    )
     study = make("FourRoomsOptions"), [go.smdp_q_learning, go.intra_option_q_learning]
     yield alone(
         "`run_experiment`, 2 learners × 30 seeds × 1,000 episodes",
