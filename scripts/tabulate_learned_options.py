@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import time
+import warnings
 from pathlib import Path
 from statistics import median
 
@@ -64,6 +65,8 @@ def summary(runs):
     if missed:
         score = median(run["score"] for run in missed)
         parts.append(f"{score:.0%} at {thousands(median(run['steps'] for run in missed))}")
+    if pretraining := median(run["pretraining"] for run in runs):
+        parts.append(f"{thousands(pretraining)} of it pre-training")
     return f"{len(steps)} of {len(runs)}: {'; '.join(parts)}"
 
 
@@ -91,6 +94,7 @@ def main():
     arguments = parser.parse_args()
     arguments.file.parent.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", "after .* steps some options")  # The table shows that.
     for key in arguments.rows:
         for number in arguments.columns:
             complete(arguments.file, rows[keys.index(key)], COLUMNS[number], arguments.seeds)

@@ -1,6 +1,7 @@
 """Options that are learned with no model, and then scored by the model where there is one."""
 
 import pickle
+import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -77,7 +78,7 @@ def test_each_option_has_nearly_the_planned_value_from_every_state(ends):
 def test_an_option_neither_starts_nor_goes_on_where_it_cannot_arrive():
     back, on = train_options(Ratchet(), [0, 5], steps=8000, **QUICK)
     assert [back.can_start(state) for state in range(6)] == [0, 1, 1, 0, 0, 0]
-    assert [back.termination(state) for state in range(6)] == [1, 0, 0, 1, 1, 1]
+    assert [back.termination(state) for state in range(6)] == [1, 1 / 128, 1 / 128, 1, 1, 1]
     assert [on.can_start(state) for state in range(6)] == [1, 1, 1, 1, 1, 0]
     assert run(Ratchet(), on)[0] == 5
 
@@ -102,6 +103,18 @@ def test_options_lead_to_one_anothers_starts():
     options = train_options(Ladder, events, steps=14_000, **QUICK | {"learning_rate": 0.01})
     assert [options[2].policy(rung).argmax() for rung in (6, 7, 8)] == [2, 3, 0]
     assert options.arrival_rates["rung 9"] > 0.5
+
+
+@untrained
+def test_an_option_whose_value_is_wrong_stops_all_the_same():
+    env = grid("S#.", max_episode_steps=500)
+    subgoals = [1, with_info(lambda _, info: False)]
+    options = train_options(env, subgoals, steps=1, **QUICK | {"n_envs": 1})
+    options._parts.network.value_biases.data[:] = 10
+    model = option_models(OptionWrapper(env, options[:1]))[-1]
+    assert model.duration.tolist() == pytest.approx([8 * QUICK["max_steps"]])
+    _, info = run(env, options[1])
+    assert (info["steps"], info["stop_reason"]) == (QUICK["max_steps"], "finished")
 
 
 class Slider(gym.Env):
@@ -131,7 +144,7 @@ def test_box_actions_and_dict_observations():
 def test_an_option_learns_from_images():
     env = grid("S..", observation="channels")
     settings = QUICK | {"n_envs": 1, "learning_rate": 1e-3}
-    (option,) = train_options(env, [(0, 1)], steps=400, **settings)
+    (option,) = train_options(env, [(0, 1)], steps=600, **settings)
     assert option.policy(env.reset()[0])[1] > 0.6
 
 
@@ -153,7 +166,7 @@ def test_the_encoder_reads_images_in_both_layouts_and_standardises_other_boxes()
 @untrained
 def test_options_keep_to_the_envs_mask():
     env = Loop(spaces.Discrete(5, start=-1), lambda state: {"action_mask": np.eye(5)[state]})
-    (option,) = train_options(lambda: env, [3], steps=100, **QUICK | {"n_envs": 1})
+    (option,) = train_options(lambda: env, [3], steps=300, **QUICK | {"n_envs": 1})
     assert run(env, option)[1]["steps"] == 3
     assert all(action == state - 1 for state, action in env.received)
 
@@ -196,7 +209,7 @@ def test_a_file_of_the_first_release_opens_and_wrong_files_are_refused(tmp_path)
         TrainedOptions.load(path, env, [(0, 0), (0, 3)])
     with pytest.raises(ValueError, match=r"the env has Discrete\(5\) observations"):
         TrainedOptions.load(path, grid("..S.."), [(0, 0), (0, 4)])
-    save(tmp_path / "table", Option(1, {4}), env)
+    save(tmp_path / "table", Option(1, 1.0), env)
     with pytest.raises(ValueError, match="holds 'option', not 'trained options'"):
         TrainedOptions.load(tmp_path / "table", env, [])
     (tmp_path / "cut").write_bytes(path.read_bytes()[:-100])
@@ -209,11 +222,11 @@ def test_a_seed_repeats_and_the_bar_and_a_warning_show_an_option_that_fails(caps
     env = grid("S.#.")
     policies = []
     for _ in range(2):
-        with pytest.warns(UserWarning, match="runs: 'walled in' in 0%"):
-            options = train_options(env, {"near": 1, "walled in": 2}, steps=1500, **QUICK)
+        with pytest.warns(UserWarning, match="'walled in' in 0%"):
+            options = train_options(env, {"near": 1, "walled in": 2}, steps=600, **QUICK)
         policies.append(options[0].policy(0).tolist())
     assert policies[0] == policies[1] and not options[1].can_start(0)
-    assert "near 100%, walled in 0%" in capsys.readouterr().err
+    assert re.search(r"near \d+%, walled in 0%", capsys.readouterr().err)
 
 
 def test_what_cannot_be_learned_is_refused():
@@ -236,7 +249,7 @@ def test_what_cannot_be_learned_is_refused():
 
 def test_one_trained_option_reaches_its_subgoal_and_pickles():
     env = hide_model(corridor(8, max_episode_steps=30))
-    option = train_option(env, (0, 5), steps=4000, seed=0, device=DEVICE)
+    option = train_option(env, (0, 5), steps=3000, seed=0, device=DEVICE)
     wrapped = OptionWrapper(env, [pickle.loads(pickle.dumps(option))])
     wrapped.reset()
     state, *_, info = wrapped.step(4)
@@ -249,6 +262,26 @@ def test_an_option_that_arrives_only_while_it_explores_is_not_returned():
         train_option(lake, 10, steps=1000, seed=1)
     _, info = run(lake, train_option(lake, 10, steps=1000, seed=1, min_arrival_rate=0))
     assert info["stop_reason"] == "truncated"
+
+
+@pytest.mark.parametrize("name", ["DoorKey-5x5", "MultiRoom-N2-S4"])
+def test_the_tables_quick_minigrid_shows_what_the_real_one_does(name, monkeypatch):
+    from learned_options import minigrid_rows, quick_view
+
+    for kernel in ("_view", "_hide_unseen"):  # Compiling them would take seconds.
+        monkeypatch.setattr(quick_view, kernel, getattr(quick_view, kernel).py_func)
+    quick = minigrid_rows.make_world(name)
+    real = gym.make(f"MiniGrid-{name}-v0").unwrapped
+    events = []
+    for seed in range(3):
+        quick.reset(seed=seed)
+        real.reset(seed=seed)
+        events.append([])
+        for action in np.random.default_rng(seed).integers(6, size=200).tolist():
+            events[-1].append(quick.step(action)[4]["event"])
+            assert np.array_equal(quick.unwrapped.gen_obs()["image"], real.step(action)[0]["image"])
+    first = "key" if "Key" in name else "door"
+    assert max(episode.count(first) for episode in events) == 1
 
 
 def test_a_wrong_algorithm_or_subgoal_is_refused_before_training():

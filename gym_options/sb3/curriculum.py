@@ -14,7 +14,7 @@ _JUDGED_RUNS = 100
 # An option's usual value follows about the last 100 starts.
 _USUAL_VALUE_RATE = 0.01
 # Added to each option's weight in a draw, so that it is also tried where it expects to fail.
-_CURIOSITY = 0.02
+_CURIOSITY = 0.05
 # Values below this say little. An option with no others has a small promise everywhere, so it
 # explores mostly where the rest have nothing to do.
 _NOISE = 0.01
@@ -55,8 +55,10 @@ class Curriculum:
         return int(bounds.searchsorted(rng.random() * bounds[-1]))
 
     def is_outdone(self, values: np.ndarray, option: int) -> bool:
-        """Whether the option could not run here, and another has more promise."""
-        return values[option] < MIN_VALUE and self._promises(values).argmax() != option
+        """Whether another option has more than twice its promise here."""
+        promises = self._promises(values)
+        return bool(2 * promises[option] < promises.max())
 
     def _promises(self, values: np.ndarray) -> np.ndarray:
-        return (values + _FIRST_PROMISE * _NOISE) / (self._usual_values + _NOISE)
+        enough = np.minimum(self._usual_values, MIN_VALUE)
+        return np.minimum((values + _FIRST_PROMISE * _NOISE) / (enough + _NOISE), 1)

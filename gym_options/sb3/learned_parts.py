@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -12,16 +13,20 @@ from gymnasium import spaces
 
 from gym_options.options import Option
 from gym_options.options.batching import unstack
-from gym_options.options.markers import batched, marked
+from gym_options.options.markers import MarkedFunction, batched, marked
 from gym_options.options.parts import Part
+from gym_options.options.protocol import STOP, Arrival, Moves, tagged
 from gym_options.sb3.encoder import flat_rows
 from gym_options.sb3.infos import Info
 from gym_options.sb3.network_actions import NetworkActions
 from gym_options.sb3.option_network import OptionNetwork
-from gym_options.skills.subgoals import guided_option
+from gym_options.skills.subgoals import GuidedParts
 
 #: An option runs where its value is at least this. A sure run of `max_steps` steps is worth 0.13.
 MIN_VALUE = 0.1
+# A value can be wrong, as in a state that training never saw. So an option also stops by chance,
+# on average after this many times `max_steps`. A timeout would leave the option no longer Markov.
+_PATIENCE = 8
 
 
 class LearnedParts:
@@ -40,9 +45,13 @@ class LearnedParts:
         self._region = batched(self._can_arrive)
         self.values = batched(self._values)
 
-    def option(self, number: int, name: str, subgoal: Part) -> Option:
+    def option(self, number: int, name: str, subgoal: Part, max_steps: int) -> Option:
         policy = marked(self._policy, bound=(number,), reads_info=self.actions.reads_masks)
-        return guided_option(name, policy, subgoal, marked(self._region, bound=(number,)), None)
+        parts = GuidedParts(policy, subgoal, marked(self._region, bound=(number,)), None)
+        if isinstance(subgoal, MarkedFunction) and subgoal.reads_info:
+            return _TimedOption(max_steps, policy, parts.stops, parts.starts, name, subgoal=subgoal)
+        termination = partial(_stop_chance, parts, 1 / (_PATIENCE * max_steps))
+        return Option(policy, termination, parts.starts, name, subgoal=subgoal)
 
     def _act(
         self, observations: Any, options: np.ndarray, infos: list[Info] | None = None
@@ -70,3 +79,27 @@ class LearnedParts:
 
     def _features(self, rows: np.ndarray) -> torch.Tensor:
         return self.network.encoder(torch.from_numpy(rows))
+
+
+class _TimedOption(Option):
+    """Stops after `max_steps` at the latest. Its memory holds the steps that it has taken.
+
+    The network cannot see whether an event in the info is still to come, so it may hope for ever.
+    """
+
+    def __init__(self, max_steps: int, *parts: Any, subgoal: Part) -> None:
+        super().__init__(*parts, subgoal=subgoal)
+        self.max_steps = max_steps
+
+    def begin(self, observation: Any) -> Moves:
+        return tagged(super().begin(observation), 1)
+
+    def resume(self, observation: Any, memory: tuple[int, None]) -> Arrival:
+        taken, _ = memory
+        if taken >= self.max_steps or self.termination(observation):
+            return STOP
+        return 0.0, tagged(super().begin(observation), taken + 1)
+
+
+def _stop_chance(parts: GuidedParts, least: float, observation: Any) -> float:
+    return 1.0 if parts.stops(observation) else least

@@ -21,19 +21,21 @@ from gym_options.sb3.learned_parts import MIN_VALUE, LearnedParts
 from gym_options.sb3.masks import first_action
 from gym_options.sb3.on_policy import PPO
 from gym_options.sb3.option_network import GaussianOptionPolicy, OptionPolicy
+from gym_options.sb3.rollout_buffer import OptionRolloutBuffer
 
-# A subgoal is near, so many short rollouts reach it sooner than SB3's one long one.
-_PPO_SETTINGS: dict[str, Any] = {"n_steps": 64, "n_epochs": 4, "ent_coef": 0.01}
+# A subgoal is near, so many short rollouts reach it sooner than SB3's one long one. SB3's λ of
+# 0.95 leaves too much noise for the last tenth of an option's value in a slippery world.
+_PPO_SETTINGS: dict[str, Any] = {"n_steps": 64, "n_epochs": 4, "ent_coef": 0.01, "gae_lambda": 0.9}
 _SAMPLES_PER_ENV = 8
 # A run that is outdone is given up at the next check. Some runs have none for long, and explore.
 _STEPS_BETWEEN_CHECKS = 8
-_CHECK_CHANCE = 0.5
+_CHECK_CHANCE = 0.25
 # Good options keep to a few paths, so some runs begin after a random action, held for a while.
 _WANDER_CHANCE = 0.25
 _MAX_WANDER_STEPS = 8
-# The env may have dead ends and no time limit. A chain of arrivals should seldom be broken.
-_RESET_CHANCE_AFTER_ARRIVAL = 0.01
-_RESET_CHANCE_AFTER_FAILURE = 0.1
+# The env may have dead ends and no time limit. So it is reset by chance after a run that fails,
+# and as often over a whole chain of runs that arrive.
+_RESET_CHANCE = 0.1
 _DRAWS_BEFORE_RESET = 8
 _MAX_DRAWS = 1000
 
@@ -56,9 +58,10 @@ def practise(
         model = PPO(
             GaussianOptionPolicy if isinstance(envs.action_space, spaces.Box) else OptionPolicy,
             envs,
-            learning_rate,
+            lambda _: learning_rate * _slowing(curriculum.steps / steps),
             gamma=1 - 2 / curriculum.max_steps,
             batch_size=_SAMPLES_PER_ENV * n_envs,
+            rollout_buffer_class=_RelativeAdvantages,
             policy_kwargs={"network": parts.network},
             seed=seed,
             device="cpu",
@@ -74,10 +77,24 @@ def practise(
             bar.update(min(curriculum.steps, steps) - bar.n)
 
 
+def _slowing(progress: float) -> float:
+    """The share of the learning rate. Smaller updates at the end settle policies and values."""
+    return float(np.interp(progress, (2 / 3, 1), (1, 0.1)))
+
+
+class _RelativeAdvantages(OptionRolloutBuffer):
+    """Advantages as shares of the value, so that an option learns as fast far from its subgoal."""
+
+    def compute_returns_and_advantage(self, last_values: torch.Tensor, dones: np.ndarray) -> None:
+        super().compute_returns_and_advantage(last_values, dones)
+        self.advantages /= self.values + MIN_VALUE
+
+
 class Practice(gym.Env):
     """An observation is the env's as a flat row, and then the number of the running option.
 
-    Arriving pays 1. A run that is given up is truncated, so its value is not taken to be 0.
+    Arriving pays 1. A run fails at `max_steps`. One that is given up sooner is truncated, so its
+    value is not taken to be 0.
     """
 
     def __init__(self, env: gym.Env, parts: LearnedParts, curriculum: Curriculum) -> None:
@@ -110,9 +127,9 @@ class Practice(gym.Env):
         self._steps += 1
         arrived = self._is_at_subgoal()
         row = self._row()
-        if arrived or terminated or self._gives_up(row):
+        terminated = terminated or arrived or self._steps >= self._curriculum.max_steps
+        if terminated or self._gives_up(row):
             self._end_run(arrived)
-            terminated = terminated or arrived
             truncated = not terminated
         return row, float(arrived), terminated, truncated, self._info()
 
@@ -133,8 +150,6 @@ class Practice(gym.Env):
         raise ValueError("the subgoals hold wherever the env goes, so there is nothing to learn")
 
     def _gives_up(self, row: np.ndarray) -> bool:
-        if self._steps >= self._curriculum.max_steps:
-            return True
         if self._steps % _STEPS_BETWEEN_CHECKS or self.np_random.random() > _CHECK_CHANCE:
             return False
         return self._curriculum.is_outdone(self._parts.values(row[:-1]), self._option)
@@ -142,7 +157,7 @@ class Practice(gym.Env):
     def _end_run(self, arrived: bool) -> None:
         if self._could_start:
             self._curriculum.arrivals[self._option].append(arrived)
-        chance = _RESET_CHANCE_AFTER_ARRIVAL if arrived else _RESET_CHANCE_AFTER_FAILURE
+        chance = _RESET_CHANCE / len(self._curriculum.subgoals) if arrived else _RESET_CHANCE
         self._needs_reset |= self.np_random.random() < chance
 
     def _wander(self, steps: int) -> None:

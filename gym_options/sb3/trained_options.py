@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, overload
 
 import gymnasium as gym
@@ -11,7 +12,6 @@ import numpy as np
 import torch
 
 from gym_options.displays import SummaryTable
-from gym_options.interfaces.copying import check_copyable, copy_env
 from gym_options.interfaces.places import Place, predicate_of
 from gym_options.options import Option
 from gym_options.options.parts import Part
@@ -19,11 +19,10 @@ from gym_options.sb3.curriculum import Curriculum
 from gym_options.sb3.learned_parts import LearnedParts
 from gym_options.sb3.network_files import Path, form_of, read_network, set_weights, write_network
 from gym_options.sb3.practice import practise
+from gym_options.skills.env_source import EnvSource, spare_env
 from gym_options.skills.subgoals import subgoal_name
-from gym_options.tasks import as_env, without_options
 from gym_options.validation import as_count, as_number
 
-EnvSource = gym.Env | str | Callable[[], gym.Env]
 Subgoals = list[Place] | Mapping[str, Place]
 
 _KIND = "trained options"
@@ -36,7 +35,7 @@ def train_options(
     *,
     steps: int,
     seed: int | None = None,
-    max_steps: int = 64,
+    max_steps: int = 128,
     n_envs: int = 32,
     net_arch: Sequence[int] = (64, 64),
     learning_rate: float = 1e-3,
@@ -48,8 +47,10 @@ def train_options(
     So "open the door" is practised once "get the key" works. The env's rewards are ignored.
 
     Each option also learns its value: its discounted chance of arriving. It can start where that
-    is at least 0.1 and its subgoal does not hold yet, and it stops everywhere else. It samples
-    Discrete actions, and takes the mean of its actions in a `Box`. Training runs on the CPU.
+    is at least 0.1 and its subgoal does not hold yet, and it stops everywhere else. In case the
+    value is wrong, it also stops with probability 1 / (8 `max_steps`) at each step or, if its
+    subgoal reads the info, after `max_steps` steps. It samples Discrete actions, and takes the mean
+    of its actions in a `Box`. Training runs on the CPU.
 
     Args:
         env: an env, its id, or a function that makes one. An env is copied, and any options that
@@ -63,7 +64,7 @@ def train_options(
             discounts by γ = 1 − 2 / `max_steps`.
         n_envs: how many copies of the env to train in.
         net_arch: the widths of the hidden layers.
-        learning_rate: PPO's.
+        learning_rate: PPO's. It falls over the last third of the steps.
         progress: whether to show a bar, with each option's rate of arrival.
 
     Returns:
@@ -120,9 +121,9 @@ class TrainedOptions(Sequence[Option]):
         }
         if learning_rate <= 0:
             raise ValueError(f"learning_rate must be above 0, not {learning_rate}")
-        self._source = env if callable(env) else without_options(as_env(env))
+        self._source = env
         self._rng = np.random.default_rng(None if seed is None else as_count("seed", seed, 0))
-        with torch.random.fork_rng(devices=[]), self._make_env() as spare:
+        with torch.random.fork_rng(devices=[]), spare_env(env) as spare:
             torch.manual_seed(self._new_seed())
             self._parts = LearnedParts(spare, self._settings["net_arch"])
         self._options: list[Option] = []
@@ -156,7 +157,7 @@ class TrainedOptions(Sequence[Option]):
             practise(
                 self._parts,
                 curriculum,
-                self._make_env,
+                partial(spare_env, self._source),
                 steps=steps,
                 seed=self._new_seed(),
                 progress=progress,
@@ -216,11 +217,6 @@ class TrainedOptions(Sequence[Option]):
         options.arrival_rates = rates
         return options
 
-    def _make_env(self) -> gym.Env:
-        if isinstance(self._source, gym.Env):
-            return copy_env(self._source)
-        return without_options(as_env(self._source()))
-
     def _new_seed(self) -> int:
         return int(self._rng.integers(2**31))
 
@@ -235,10 +231,8 @@ class TrainedOptions(Sequence[Option]):
                 f"subgoals must be a list or a dict, not {type(subgoals).__name__}: "
                 "give a single subgoal as [subgoal]"
             )
-        if isinstance(self._source, gym.Env):
-            check_copyable(self._source, subgoals)
         named: dict[str, Part] = {}
-        with self._make_env() as env:
+        with spare_env(self._source, subgoals) as env:
             for name, place in self._with_names(subgoals, env):
                 if name in self.arrival_rates:
                     raise ValueError(f"there is an option {name!r} already: give only new subgoals")
@@ -258,7 +252,8 @@ class TrainedOptions(Sequence[Option]):
     def _add(self, subgoals: dict[str, Part]) -> None:
         self._parts.network.add_options(len(subgoals))
         for name, subgoal in subgoals.items():
-            self._options.append(self._parts.option(len(self), name, subgoal))
+            option = self._parts.option(len(self), name, subgoal, self._settings["max_steps"])
+            self._options.append(option)
             self._subgoals.append(subgoal)
             self.arrival_rates[name] = 0.0
 

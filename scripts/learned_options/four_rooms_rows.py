@@ -14,7 +14,9 @@ from learned_options.rows import FLAT, HINTS, LEARNED, N_ENVS, REPEATS, Result, 
 HALLWAYS = [(3, 6), (7, 9), (10, 6), (6, 2)]
 GOAL = (9, 9)
 STEPS_BETWEEN_SCORES = 10_000
+HALLWAYS_STEPS = 300_000
 HALLWAYS_BUDGET = 400_000
+REUSE_PRETRAINING = 100_000
 REUSE_BUDGET = 1_000_000
 # The best policy takes about 70 steps for the round of the hallways.
 ROUND_LIMIT = 200
@@ -28,24 +30,19 @@ def share_of_planned_value(env, option, hallway):
     """The option's exact value over the planned option's, both summed over the latter's starts."""
     both = OptionWrapper(env, [option, subgoal_option(env, hallway)])
     learned, planned = option_models(both)[-2:]
-    column = [env.unwrapped.state_of(hallway)]
+    column = [env.unwrapped.mdp.observations.state_of(hallway)]
     is_counted = np.isin(learned.states, planned.states)
     return learned.transition[:, column][is_counted].sum() / planned.transition[:, column].sum()
 
 
-def learn_hallways(seed):
-    """The options, once the worst has 90% of its planned value, and that worst share."""
-    env = four_rooms()
-    options = train_options(env, HALLWAYS, steps=STEPS_BETWEEN_SCORES, seed=seed, progress=False)
-    while True:
-        score = min(map(partial(share_of_planned_value, env), options, HALLWAYS))
-        if score >= TARGET or options.steps >= HALLWAYS_BUDGET:
-            return options, float(score)
-        options.learn(STEPS_BETWEEN_SCORES, progress=False)
+def learn_hallways(steps, seed):
+    return train_options(four_rooms(), HALLWAYS, steps=steps, seed=seed, progress=False)
 
 
 def learned_hallways(seed):
-    options, score = learn_hallways(seed)
+    """The score is that of the worst option."""
+    options = learn_hallways(HALLWAYS_STEPS, seed)
+    score = float(min(map(partial(share_of_planned_value, four_rooms()), options, HALLWAYS)))
     return Result(options.steps, score, score >= TARGET)
 
 
@@ -99,7 +96,7 @@ def route_env(cells, wrap):
 
 
 def reused_options(seed):
-    options, _ = learn_hallways(seed)
+    options = learn_hallways(REUSE_PRETRAINING, seed)
     make_env = partial(route_env, HALLWAYS, lambda env: OptionWrapper(env, options, gamma=GAMMA))
     return train_to_success(new_agent(make_env, seed), make_env, REUSE_BUDGET, options.steps)
 

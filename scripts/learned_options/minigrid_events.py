@@ -4,14 +4,22 @@ import gymnasium as gym
 import minigrid  # noqa: F401
 import numpy as np
 
+from gym_options import with_info
+
 # A cell's kind, plus 10 times its state: empty, wall, key, goal, and open, shut and locked door.
 PLANES = np.arange(30)[:, None] == [1, 2, 5, 8, 4, 14, 24]
+SUBGOALS = {
+    "key": with_info(lambda _, info: info["has_key"]),
+    "door": with_info(lambda _, info: info["event"] == "door"),
+    "goal": with_info(lambda _, info: info["event"] == "goal"),
+}
 
 
 class Events(gym.Wrapper):
     """Shows the view as planes, and names in ``info["event"]`` what has just happened.
 
-    Each key and each door counts once, or an agent would shut a door to open it again.
+    Each key and each door counts once, or an agent would shut a door to open it again. An option
+    cannot see whether a key has been held before, so its subgoal is ``info["has_key"]``.
     """
 
     def __init__(self, env):
@@ -22,13 +30,14 @@ class Events(gym.Wrapper):
     def reset(self, **arguments):
         observation, _ = self.env.reset(**arguments)
         self.counted = set()
-        return planes(observation), {"event": None}
+        return planes(observation), {"event": None, "has_key": False}
 
     def step(self, action):
         action = int(action)  # Minigrid compares NumPy's integers with its actions very slowly.
         observation, reward, terminated, truncated, _ = self.env.step(action)
         event = "goal" if reward > 0 else self.first_use(action)
-        return planes(observation), reward, terminated, truncated, {"event": event}
+        info = {"event": event, "has_key": self.world.carrying is not None}
+        return planes(observation), reward, terminated, truncated, info
 
     def first_use(self, action):
         thing = self.world.carrying

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import gymnasium as gym
 
-from gym_options import OptionWrapper, with_info
+from gym_options import OptionWrapper
 from gym_options.sb3 import train_options
 from learned_options.agents import GAMMA, Hints, new_agent, train_to_success, with_repeats
-from learned_options.minigrid_events import Events
+from learned_options.minigrid_events import SUBGOALS, Events
 from learned_options.quick_view import QuickView
 from learned_options.rows import FLAT, HINTS, LEARNED, REPEATS, Row
 
@@ -29,7 +29,7 @@ def flat(name, budget, wrap, seed):
 
 
 def learned(name, events, pretraining, budget, seed):
-    subgoals = {x: with_info(lambda _, info, x=x: info["event"] == x) for x in events}
+    subgoals = {x: SUBGOALS[x] for x in events}
     make_plain = partial(make_world, name)
     options = train_options(make_plain, subgoals, steps=pretraining, seed=seed, progress=False)
 
@@ -55,7 +55,7 @@ ROWS = [
         "DoorKey-8x8",
         ["key", "door", "goal"],
         seeds=5,
-        pretraining=200_000,
+        pretraining=150_000,
         budget=400_000,
     ),
     row(
@@ -63,7 +63,7 @@ ROWS = [
         "MultiRoom-N6",
         ["door", "goal"],
         seeds=3,
-        pretraining=800_000,
+        pretraining=500_000,
         budget=2_000_000,
     ),
 ]
