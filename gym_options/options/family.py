@@ -29,7 +29,8 @@ class OptionFamily:
 
     In an `OptionWrapper`, a family over a finite space gives one action for each value, so the
     planners and learners work with it. A family over a `Box` makes that `Box` the action space. It
-    must then stand alone, with ``primitives=False`` and no initiation.
+    must then stand alone, with ``primitives=False`` and no initiation. The info then has no
+    `action_mask`, and its `executed_action` is the parameter.
 
     Args:
         space: of the parameter: a `Box`, or a `Discrete`, `MultiDiscrete` or `MultiBinary` space,

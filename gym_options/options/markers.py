@@ -114,6 +114,9 @@ def batched(function: Callable[..., Any]) -> MarkedFunction:
     network fast. A single env calls it with one observation. A batched policy gives only
     primitives, so it is never run to work out a mask.
 
+    Batched parts work at any depth of nesting, beside scripts and plain functions, and under any
+    wrappers. They can also be marked `with_info`.
+
     Args:
         function: takes n observations, stacked as Gymnasium's `concatenate` does, and gives n
             results in NumPy. A policy gives (n,) actions, (n, A) probabilities or (n, …) actions of
@@ -135,7 +138,8 @@ def batched(function: Callable[..., Any]) -> MarkedFunction:
 def with_info(function: Callable[..., Any]) -> MarkedFunction:
     """Mark a part or subgoal that also reads the inner env's latest info.
 
-    This is how an option sees what the agent does not. Such an option has no finite model.
+    This is how an option sees what the agent does not. The info is that of the env's last step,
+    or of its reset. Such an option has no finite model.
 
     Args:
         function: takes ``(observation, info)``, or ``(observation, parameter, info)`` in a family.
@@ -159,8 +163,9 @@ def with_info(function: Callable[..., Any]) -> MarkedFunction:
 def primitive_policy(function: Callable[..., Any]) -> MarkedFunction:
     """Mark a policy that gives only primitive actions, and never another option.
 
-    An option cannot start where its policy picks only children that cannot. So the wrapper runs
-    every policy that is a function to work out each mask, unless it has this mark or is `batched`.
+    A policy can choose other options, and its option cannot start where none of those can. So to
+    compute an action mask, the wrapper calls every policy that is a function. This mark spares a
+    costly policy those calls. A `batched` policy does not need it.
 
     Args:
         function: the policy.

@@ -42,8 +42,18 @@ _USUAL_NUMBERS = frozenset({float, int, np.bool_, np.float32, np.float64})
 class Option(BaseOption):
     """A way of acting for many steps (Sutton, Precup and Singh, 1999).
 
-    Each part is a function of the observation, a constant or, for Discrete observations, a table.
-    The option is Markov unless its policy picks other options.
+    An option has an initiation set, a policy and a termination. Each of these parts is a function
+    of the observation, a constant or, if the observations are `Discrete`, a table.
+
+    To act at random, return probabilities and let the wrapper draw. A function that draws by
+    itself, or that reads the env, still runs, but the option then has no exact model.
+
+    The policy can also choose other options, its *children*. It draws among the children that can
+    start. If none can, the option stops, or cannot start itself. It tests its own termination only
+    when a child ends. An option without children is Markov.
+
+    `is_markov`, `has_deterministic_policy` and `has_deterministic_termination` are None if they
+    depend on a function. Call `traits` with some observations to judge the function on those.
 
     Args:
         policy: gives one of the env's actions, another option or ``{choice: probability}``. As a

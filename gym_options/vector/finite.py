@@ -32,9 +32,18 @@ _PRESENCE_KEYS = (
 class FiniteVectorEnv(MaskedVectorEnv):
     """A compiled Gymnasium vector env for any finite env, with or without options.
 
-    Its results follow the distributions of the single env's, from other random streams. Its infos
-    are those of `SyncVectorEnv`, but `stop_reason` is a position in
-    `gym_options.wrappers.STOP_REASONS`, and a key stays in the info when no env has it.
+    The results have the distributions of the single env's, but come from other random streams.
+    `gym.make_vec` chooses this class when the options hold no function or class of your own.
+
+    The infos follow Gymnasium's. ``info["_steps"]`` says which envs have a value in
+    ``info["steps"]``, and with `SameStep` an episode's last step is in ``info["final_info"]``.
+    They differ from those of `SyncVectorEnv` in three ways:
+
+    - `stop_reason` is a position in `gym_options.wrappers.STOP_REASONS`.
+    - A key stays in the info even if no env has a value for it.
+    - The inner env's own keys, such as a toy-text env's `prob`, are left out.
+
+    TorchRL's `GymWrapper` needs ``autoreset_mode="SameStep"``.
 
     Args:
         env: the env or its id. It is read, and never stepped. Options that hold functions are read
@@ -43,7 +52,8 @@ class FiniteVectorEnv(MaskedVectorEnv):
         autoreset_mode: any of Gymnasium's three. The options of `reset` can hold a `reset_mask`.
 
     Raises:
-        NoModelError: if tables cannot reproduce the env. `OptionVectorEnv` serves any env.
+        NoModelError: if the env or an option has no model, trajectories are recorded, or the
+            opponent is a function or a trained model. `OptionVectorEnv` serves any env.
 
     Example:
         >>> import numpy as np

@@ -35,26 +35,49 @@ from gym_options.wrappers.side_stream import SideStream
 
 
 class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, DisplayedEnv):
-    """Makes an env's actions its primitives and then its options. One `step` runs one to its end.
+    """Adds options to an env's actions. One `step` runs one action to its end.
 
-    The reward of a step is r₁ + γr₂ + … + γᵏ⁻¹rₖ. Its info holds `steps`, which is k, `discount`,
-    which is γᵏ, the `action_mask`, and the other keys that the manual lists.
+    The actions count from 0: first the primitives, and then the options in the order given. The
+    options themselves use the inner env's own actions, so under ``Discrete(3, start=-1)`` they give
+    −1, 0 or 1.
+
+    The reward of a step is r₁ + γr₂ + … + γᵏ⁻¹rₖ. The info holds the inner env's last info, and
+    `steps` (k), `discount` (γᵏ), `discounted_reward`, `undiscounted_reward`, `episode_steps`,
+    `episode_return`, `stop_reason`, `unavailable`, `executed_action` and `action_mask`.
+
+    - Every action takes at least one primitive step, and every primitive step is rendered.
+    - An option tests its termination on arriving in a state or, if it runs other options, when one
+      of those ends. Timeouts, interruption and the end of the episode act at once.
+    - The action mask includes the inner env's own. It is all ones once the episode has terminated,
+      and is the true mask after a truncation. A live state with no available action is an error.
+    - A primitive always reaches the inner env, even if it is masked.
+    - The wrapper's random draws follow the env's seed, or a generator that you assign to
+      `np_random`. They do not disturb the env's own draws.
 
     Args:
         env: any env, or its id. Time limits and reward wrappers belong inside this wrapper.
-        options: a list of options and families, a function of the env that gives one, or that
-            function as ``"module:name"``.
-        gamma: by default the env's own. It is final, because it is in the rewards.
+        options: a list of options and families, or a function of the env that returns such a list.
+            The function can be named as ``"module:name"``, which keeps the env's spec plain JSON.
+        gamma: by default the env's own. It is part of the rewards, so a planner or agent that is
+            given another γ raises an error.
         primitives: True for all the env's actions, False for none, or a list of their numbers or
-            names.
-        unavailable: what an option that cannot start is met with: a "random" available primitive
-            in its place, or "raise".
+            names. Continuous actions need False or a list.
+        unavailable: what happens if the chosen option cannot start. With "random", a random
+            available primitive runs instead, or a random available option if there is none. The
+            agent could have chosen that itself, so it cannot beat the optimum this way. With
+            "raise", it is an error.
         max_option_steps: stops an option that would otherwise never return.
         interrupt: ``interrupt(observation, action)`` is true where the running option must stop.
-        record_trajectory: adds ``info["trajectory"]``, a `Transition` for each primitive step.
+        record_trajectory: adds ``info["trajectory"]``, which has ``(observation, action, reward,
+            next_observation)`` for each primitive step. It is off by default, because vector envs
+            copy every info.
+
+    Attributes:
+        action_names: a name for each action.
 
     Raises:
-        ValueError: if there is no γ, an option does not fit the env, or it has options already.
+        ValueError: if there is no γ, an option does not fit the env, or the env already has
+            options, `TimedActions` or `Autoreset`.
 
     Example:
         >>> import gymnasium as gym

@@ -15,8 +15,10 @@ from gym_options.validation import as_number, as_probability
 class TimedActions(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
     """Adds ``info["discount"]``, which is γ to the power of the time that the action took.
 
-    The agents of `gym_options.sb3` then bootstrap with it. They never trust an env's own
-    ``info["discount"]`` unasked, because some libraries put 0 or 1 there. Rewards stay as they are.
+    Use it on an env whose own actions take different times. Our learners and agents then bootstrap
+    with that discount. Without this wrapper they ignore an env's own ``info["discount"]``, because
+    some libraries put 0 or 1 there. The time is added as ``info["duration"]``, and the rewards stay
+    as they are. An `OptionWrapper` cannot wrap the result.
 
     Args:
         env: an env without options, or its id.

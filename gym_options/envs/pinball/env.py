@@ -28,15 +28,24 @@ class Pinball(DrawnWorld):
 
     The observation is (x, y, vx, vy) in the unit square, with y growing downward. The actions are
     a thrust right, down, left or up, which pays −5, and coasting, which pays −1. Reaching the
-    target pays 10,000 and ends the episode. ``reset(options={"state": (x, y, vx, vy)})`` chooses
-    where an episode begins.
+    target pays 10,000 and ends the episode.
+
+    A step applies the thrust, and clips each velocity to ±1. The ball then moves in 20 substeps,
+    each of its velocity × its radius / 20, and bounces elastically. A bounce in the last substep
+    adds one more substep. Last, drag multiplies the velocity by 0.995.
+
+    ``reset(options={"state": (x, y, vx, vy)})`` chooses where an episode begins. `state` is the
+    current state in float64.
 
     Args:
-        layout: "easy", "hard", or a list of polygons, each a list of points (x, y).
-        start: a point, or several to draw from. A named layout has its own.
-        target: the target's centre. A named layout has its own.
-        ball_radius: by default 0.02, and 0.015 in the hard layout. Speeds are in radii a step.
-        target_radius: by default 0.04.
+        layout: "easy", "hard", or a list of polygons, each a list of points (x, y) in the unit
+            square. Polygons can be concave, and can overlap. A wall 0.01 thick is added.
+        start: a point, or up to 1,000 points from which each episode draws one. By default
+            (0.2, 0.9) in the easy layout and (0.055, 0.95) in the hard one.
+        target: the target's centre. By default (0.9, 0.2) in the easy layout and (0.5, 0.06) in
+            the hard one.
+        ball_radius: from 0.001 to 0.25. By default 0.02, and 0.015 in the hard layout.
+        target_radius: from 0.001 to 0.25. By default 0.04.
         gamma: the discount that wrappers and agents take by default.
         render_mode: None, "human", "rgb_array", "rgb_array_list" or "ansi".
 
