@@ -7,11 +7,7 @@ demo: .venv/demo-installed
 	$(BIN)/gym-options demo
 
 test: .venv/dev-installed
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n 2
+	$(BIN)/python scripts/check.py
 
 benchmark: .venv-benchmark/installed
 	.venv-benchmark/bin/python scripts/benchmark.py $(ONLY)

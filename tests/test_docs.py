@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import gym_options
+import gym_options.sb3
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,7 +35,15 @@ def test_links_lead_somewhere_and_every_public_name_is_taught():
         for target in re.findall(r"\]\(([^)#]+)", text):
             assert (page.parent / target).exists(), (page, target)
     words = set(re.findall(r"\w+", " ".join(texts.values())))
-    assert set(gym_options.__all__) <= words
+    assert set(gym_options.__all__) | set(gym_options.sb3.__all__) <= words
+
+
+def test_the_reference_lists_every_public_name_once():
+    pages = (ROOT / "docs/reference").glob("*.md")
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    modules = gym_options, gym_options.sb3
+    public = [f"{module.__name__}.{name}" for module in modules for name in module.__all__]
+    assert sorted(re.findall(r"^::: (\S+)", text, re.MULTILINE)) == sorted(public)
 
 
 @pytest.mark.parametrize(
