@@ -15,6 +15,7 @@ from worlds import corridor, hide_model
 
 from gym_options import Option, OptionWrapper, option_models, save, subgoal_option, with_info
 from gym_options.sb3 import PPO, TrainedOptions, make_vec_env, train_option, train_options
+from gym_options.sb3.curriculum import Curriculum
 from gym_options.sb3.encoder import ObservationEncoder, flat_rows
 
 SAVED = Path(__file__).parent / "saved"
@@ -103,6 +104,18 @@ def test_options_lead_to_one_anothers_starts():
     options = train_options(Ladder, events, steps=14_000, **QUICK | {"learning_rate": 0.01})
     assert [options[2].policy(rung).argmax() for rung in (6, 7, 8)] == [2, 3, 0]
     assert options.arrival_rates["rung 9"] > 0.5
+
+
+def test_a_subgoal_that_still_holds_takes_no_practice_from_the_next():
+    curriculum = Curriculum(dict.fromkeys(["has key", "door"], bool), max_steps=16)
+    values = np.array([0.9, 0.0])
+    rng = np.random.default_rng(0)
+    with_key = np.array([False, True])
+    without_key = np.array([True, True])
+    assert {curriculum.draw(values, with_key, rng) for _ in range(50)} == {1}
+    assert 0 < sum(curriculum.draw(values, without_key, rng) for _ in range(50)) < 15
+    assert curriculum.is_outdone(1, values, without_key)
+    assert not curriculum.is_outdone(1, values, with_key)
 
 
 @untrained

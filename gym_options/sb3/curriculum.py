@@ -24,8 +24,9 @@ _FIRST_PROMISE = 0.3
 class Curriculum:
     """What the `Practice` envs share: which option to practise where, and how each is doing.
 
-    An option's *promise* in a state is its value there over its usual value. So each option is
-    practised where it does best, and an easy option does not starve a hard one.
+    An option's *promise* in a state is 1 where it can start, and falls with its value below that.
+    While an option's usual value is small, its promise is relative to that value instead. So an
+    easy option does not starve a hard one. An option is *due* where its subgoal does not hold.
 
     Attributes:
         steps: the primitive steps taken in all the envs.
@@ -46,18 +47,18 @@ class Curriculum:
         rates = [sum(runs) / max(len(runs), 1) for runs in self.arrivals]
         return dict(zip(self._names, rates, strict=True))
 
-    def draw(self, values: np.ndarray, rng: np.random.Generator) -> int:
-        """The option to practise in a state that has these values."""
+    def draw(self, values: np.ndarray, is_due: np.ndarray, rng: np.random.Generator) -> int:
+        """The option to practise in a state that has these values, from those that are due."""
         self._n_starts += 1
         rate = max(1 / self._n_starts, _USUAL_VALUE_RATE)
-        self._usual_values += rate * (values - self._usual_values)
-        bounds = (self._promises(values) ** 2 + _CURIOSITY).cumsum()
-        return int(bounds.searchsorted(rng.random() * bounds[-1]))
+        self._usual_values += rate * (values * is_due - self._usual_values)
+        bounds = ((self._promises(values) ** 2 + _CURIOSITY) * is_due).cumsum()
+        return int(bounds.searchsorted(rng.random() * bounds[-1], side="right"))
 
-    def is_outdone(self, values: np.ndarray, option: int) -> bool:
-        """Whether another option has more than twice its promise here."""
+    def is_outdone(self, option: int, values: np.ndarray, is_due: np.ndarray) -> bool:
+        """Whether another option that is due has more than twice its promise here."""
         promises = self._promises(values)
-        return bool(2 * promises[option] < promises.max())
+        return bool(2 * promises[option] < (promises * is_due).max())
 
     def _promises(self, values: np.ndarray) -> np.ndarray:
         enough = np.minimum(self._usual_values, MIN_VALUE)

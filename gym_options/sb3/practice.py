@@ -14,6 +14,7 @@ from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
 from gym_options.options.markers import InfoSource
+from gym_options.options.parts import Part
 from gym_options.sb3.batching_vec_env import BatchingVecEnv
 from gym_options.sb3.curriculum import Curriculum
 from gym_options.sb3.infos import Info
@@ -36,8 +37,7 @@ _MAX_WANDER_STEPS = 8
 # The env may have dead ends and no time limit. So it is reset by chance after a run that fails,
 # and as often over a whole chain of runs that arrive.
 _RESET_CHANCE = 0.1
-_DRAWS_BEFORE_RESET = 8
-_MAX_DRAWS = 1000
+_MAX_RESETS = 1000
 
 
 def practise(
@@ -117,7 +117,9 @@ class Practice(gym.Env):
         elif self._needs_reset:
             self._restart()
         if self.np_random.random() < _WANDER_CHANCE:
-            self._wander(int(self.np_random.integers(_MAX_WANDER_STEPS)) + 1)
+            self._wander()
+        elif self._holds(self._curriculum.subgoals[self._option]):
+            self._wander(most_steps=1)  # An event passes, and its option can then run again.
         self._choose_option()
         self._steps = 0
         return self._row(), self._info()
@@ -125,7 +127,7 @@ class Practice(gym.Env):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         terminated, truncated = self._advance(action)
         self._steps += 1
-        arrived = self._is_at_subgoal()
+        arrived = self._holds(self._curriculum.subgoals[self._option])
         row = self._row()
         terminated = terminated or arrived or self._steps >= self._curriculum.max_steps
         if terminated or self._gives_up(row):
@@ -137,22 +139,22 @@ class Practice(gym.Env):
         self._env.close()
 
     def _choose_option(self) -> None:
-        for draw in range(1, _MAX_DRAWS):
-            values = self._parts.values(self._row()[:-1])
-            self._option = self._curriculum.draw(values, self.np_random)
-            if not self._is_at_subgoal():
+        for _ in range(_MAX_RESETS):
+            is_due = self._due_options()
+            if is_due.any():
+                values = self._parts.values(self._row()[:-1])
+                self._option = self._curriculum.draw(values, is_due, self.np_random)
                 self._could_start = values[self._option] >= MIN_VALUE
                 return
-            if draw % _DRAWS_BEFORE_RESET:
-                self._wander(1)
-            else:
-                self._restart()
+            self._restart()
+            self._wander()
         raise ValueError("the subgoals hold wherever the env goes, so there is nothing to learn")
 
     def _gives_up(self, row: np.ndarray) -> bool:
         if self._steps % _STEPS_BETWEEN_CHECKS or self.np_random.random() > _CHECK_CHANCE:
             return False
-        return self._curriculum.is_outdone(self._parts.values(row[:-1]), self._option)
+        values = self._parts.values(row[:-1])
+        return self._curriculum.is_outdone(self._option, values, self._due_options())
 
     def _end_run(self, arrived: bool) -> None:
         if self._could_start:
@@ -160,9 +162,9 @@ class Practice(gym.Env):
         chance = _RESET_CHANCE / len(self._curriculum.subgoals) if arrived else _RESET_CHANCE
         self._needs_reset |= self.np_random.random() < chance
 
-    def _wander(self, steps: int) -> None:
+    def _wander(self, most_steps: int = _MAX_WANDER_STEPS) -> None:
         action = self._random_action()
-        for _ in range(steps):
+        for _ in range(1 + self.np_random.integers(most_steps)):
             mask = self._mask()
             if mask is not None and not mask[action - first_action(self.action_space)]:
                 action = self._random_action()
@@ -189,8 +191,12 @@ class Practice(gym.Env):
         self._needs_reset = bool(terminated or truncated)
         return bool(terminated), bool(truncated)
 
-    def _is_at_subgoal(self) -> bool:
-        return bool(self._source.call(self._curriculum.subgoals[self._option], self._observation))
+    def _holds(self, subgoal: Part) -> bool:
+        return bool(self._source.call(subgoal, self._observation))
+
+    def _due_options(self) -> np.ndarray:
+        """Which options have a subgoal that does not hold."""
+        return np.array([not self._holds(subgoal) for subgoal in self._curriculum.subgoals])
 
     def _row(self) -> np.ndarray:
         row: Any = np.empty(self._row_length, np.float32)

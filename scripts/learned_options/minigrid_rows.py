@@ -12,6 +12,9 @@ from learned_options.minigrid_events import SUBGOALS, Events
 from learned_options.quick_view import QuickView
 from learned_options.rows import FLAT, HINTS, LEARNED, REPEATS, Row
 
+# The rooms are small.
+MAX_STEPS = 64
+
 
 def make_world(name):
     world = gym.make(f"MiniGrid-{name}-v0").unwrapped
@@ -31,7 +34,9 @@ def flat(name, budget, wrap, seed):
 def learned(name, events, pretraining, budget, seed):
     subgoals = {x: SUBGOALS[x] for x in events}
     make_plain = partial(make_world, name)
-    options = train_options(make_plain, subgoals, steps=pretraining, seed=seed, progress=False)
+    options = train_options(
+        make_plain, subgoals, steps=pretraining, max_steps=MAX_STEPS, seed=seed, progress=False
+    )
 
     def make_env():
         return OptionWrapper(make_plain(), options, gamma=GAMMA)
@@ -55,7 +60,7 @@ ROWS = [
         "DoorKey-8x8",
         ["key", "door", "goal"],
         seeds=5,
-        pretraining=150_000,
+        pretraining=250_000,
         budget=400_000,
     ),
     row(
@@ -63,7 +68,7 @@ ROWS = [
         "MultiRoom-N6",
         ["door", "goal"],
         seeds=3,
-        pretraining=500_000,
+        pretraining=600_000,
         budget=2_000_000,
     ),
 ]
