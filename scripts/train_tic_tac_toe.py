@@ -9,14 +9,15 @@ WORLD = "gym_options/TicTacToeOptions-v0"
 
 model = PPO(
     "MlpPolicy",
-    make_vec_env(WORLD, 64),
-    n_steps=32,
-    batch_size=512,
+    make_vec_env(WORLD, 256),
+    n_steps=8,
+    batch_size=1024,
     n_epochs=4,
-    learning_rate=3e-3,
+    learning_rate=0.01,
+    ent_coef=0.01,
     seed=0,
 )
-model.learn(200_000)
+model.learn(80_000)
 
 env = gym.make(WORLD)
 score = env.unwrapped.mdp.initial @ evaluate(env, model)

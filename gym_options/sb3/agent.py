@@ -178,7 +178,8 @@ class OptionAgent(BaseAlgorithm):
             callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar: as in SB3, and
                 with the defaults of the stock agent.
             primitive_steps: the budget in primitive steps, which schedules then follow. As with
-                the other budget, the last rollout is finished.
+                the other budget, the last rollout is finished. Under `TimedActions` each action
+                counts as one step, whatever its duration.
 
         Returns:
             The model.
@@ -302,7 +303,12 @@ class OptionAgent(BaseAlgorithm):
     def save(
         self, path: File, exclude: Iterable[str] | None = None, include: Iterable[str] | None = None
     ) -> None:
-        """As SB3's. The file holds our part as plain data, so a stock agent can load it too."""
+        """Save the model as SB3 does. A stock agent can load the file too.
+
+        The file holds the masks, so ``predict(obs)`` works after `load`. In a finite world they are
+        plain data, and elsewhere the file holds your initiation functions, pickled. A policy that
+        is saved alone, with ``policy.save``, holds no masks and may choose any action.
+        """
         plain = copy.copy(self)
         # SB3 2.7 would save a compiled policy's weights under names that it cannot load.
         plain.policy = getattr(self.policy, "_orig_mod", self.policy)

@@ -100,6 +100,10 @@ def evaluate_policy(
 ) -> tuple[float, float] | tuple[list[float], list[int]]:
     """SB3's `evaluate_policy`, with masks, undiscounted returns and lengths in primitive steps.
 
+    A `Monitor` inside the options is taken at its word, here, in the agents' logs and by `learner`,
+    even if another stands outside. So put yours inside any wrappers that clip rewards or skip
+    frames. Without a `Monitor`, the returns are those of the env that the options act in.
+
     Args:
         model: an SB3 model, a plan or a run.
         env: an env, its id or a `VecEnv`. It needs no `Monitor`.

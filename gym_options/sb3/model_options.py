@@ -90,15 +90,17 @@ def model_option(
     """An option that acts as an SB3 model does.
 
     Its policy is `batched`, so a vector env runs the network once for all the envs that are in the
-    option. It follows the model as it is trained further. A recurrent model starts each run of the
-    option with an empty memory.
+    option. The option follows the model as that is trained further, and so do later plans. A
+    recurrent model starts each run of the option with an empty memory.
 
     Args:
         model: a model over the env's own actions, or the path of its file.
         termination, initiation, name: as in `Option`.
-        deterministic: False to sample the actions, as the model's `predict` does.
+        deterministic: False to sample the actions, as the model's `predict` does. Over `Discrete`
+            actions the option is still planned with exactly, unless the model is recurrent.
         normaliser: the `VecNormalize` that the model was trained under. A file does not hold it.
-        action_masks: gives the mask of an observation, to a model that cannot work it out.
+        action_masks: gives the mask of an observation, to a model that cannot work it out. A
+            `MaskablePPO` needs it. In our worlds it is ``env.unwrapped.action_mask``.
 
     Returns:
         The option. It is an `Option` unless the model is recurrent.

@@ -29,8 +29,12 @@ def _available_values(values: torch.Tensor, samples: ReplaySamples) -> torch.Ten
 class DQN(QLearningAgent, sb3.DQN):  # type: ignore[misc]
     """SB3's DQN, which here discounts an option of k steps by γᵏ and respects action masks.
 
+    The notes of `PPO` hold for this agent too. If a time limit cuts an option that may never stop,
+    the decision is bootstrapped from the option's own Q. PPO uses the value of the state.
+
     Args:
-        policy, env: as in SB3, like all the other arguments. `n_steps` counts decisions.
+        policy, env: as in SB3, like all the other arguments.
+        n_steps: counts decisions, and their discounts are multiplied.
         gamma: by default the env's own, or else 0.99.
 
     Raises:

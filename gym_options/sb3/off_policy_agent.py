@@ -98,6 +98,8 @@ class OffPolicyAgent(OptionAgent, OffPolicyAlgorithm):
     def load_replay_buffer(self, path: Any, truncate_last_traj: bool = True) -> None:
         """As SB3's. With options or masks, the buffer must be one that our agents saved.
 
+        On an env that gives no discounts, the samples are discounted by the agent's current γ.
+
         Raises:
             ValueError: if the env gives discounts, and the buffer holds those of another γ.
         """

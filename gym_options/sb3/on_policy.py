@@ -182,6 +182,28 @@ def _normalised(advantages: torch.Tensor) -> torch.Tensor:
 class PPO(OnPolicyAgent, sb3.PPO):
     """SB3's PPO, which here discounts an option of k steps by γᵏ and respects action masks.
 
+    Use it as you would use SB3's. The notes below hold for all our agents.
+
+    **Masks.** A mask over `MultiDiscrete` or `MultiBinary` actions lists the values of each part in
+    turn, as in sb3-contrib. The policy's `forward`, `get_distribution` and `evaluate_actions` work
+    out the mask from the observation or take `action_masks`, as `predict` does. `predict` gives the
+    env's own actions, also where a `Discrete` space does not start at 0. The policy's tensors count
+    from 0.
+
+    **A policy class of your own** needs no code for masks, and is refused if it still chooses an
+    unavailable action. The distribution that your `_get_action_dist_from_latent` or
+    `get_distribution` returns is conditioned on the available actions. It must wrap torch's
+    `Categorical`, a list of those, or `Bernoulli`. Your `forward` or `evaluate_actions` must take
+    its distribution from one of those two methods. Within your `_predict` of DQN or QR-DQN, the
+    network gives −10⁸ for each unavailable action.
+
+    **Speed.** One of our ids, or an env with options, is compiled by the rule of `make_vec_env`.
+    Tic-tac-toe that is given as an env is not compiled, so that you can change its opponent. Over
+    `Discrete` observations, PPO and A2C run their network once for each state in a large batch,
+    and build no one-hot vectors. The gradients are the same. A network with hooks, dropout,
+    parametrisations, or layers or a feature extractor of your own is run as in SB3. On a compiled
+    env PPO and A2C also make no info dicts, unless the training has a callback of your own.
+
     Args:
         policy, env: as in SB3, like all the other arguments.
         gamma: by default the env's own, or else 0.99.

@@ -34,7 +34,8 @@ class OptionReplayBuffer(ReplayBuffer):
     """SB3's replay buffer, with each decision's discount and the mask of the state that it reached.
 
     A `replay_buffer_class` of your own must derive from it, or from `DictOptionReplayBuffer`, if
-    the env has options or masks. It takes the arguments of SB3's `ReplayBuffer`.
+    the env has options or masks. Its samples must keep their discounts and masks. Those of
+    `HerReplayBuffer` do not, so it is refused there. It takes the arguments of `ReplayBuffer`.
 
     Attributes:
         n_steps: how many decisions a sample spans at most. The agent sets it.

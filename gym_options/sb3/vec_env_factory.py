@@ -42,10 +42,15 @@ def make_vec_env(
 ) -> VecEnv:
     """SB3's `make_vec_env`, which here stacks the wrappers in the order that options need.
 
-    From the inside out that is the time limit, `Monitor`, the options and `wrapper_class`. Unless
-    `vec_env_cls` is given, it picks the fastest env that does just what the real ones would: a
-    compiled one where the world and the options are tables, and else a `DummyVecEnv` that calls
-    each `batched` part once for all its envs.
+    From the inside out the order is the time limit, `Monitor`, the options and `wrapper_class`.
+
+    Unless `vec_env_cls` is given, it picks the fastest env that does just what the real ones would.
+    It compiles a finite world whose options hold no function, model or subclass, if there is no
+    render mode, no setting for the monitor, and no wrapper but time limits and checks. Otherwise it
+    makes a `DummyVecEnv` that calls each `batched` part once for all its envs.
+
+    Nothing is rendered by default, so a video recorder needs
+    ``env_kwargs={"render_mode": "rgb_array"}``.
 
     Args:
         env_id: an id, a function that makes an env, or an env to be copied.
@@ -58,7 +63,8 @@ def make_vec_env(
         The `VecEnv`.
 
     Raises:
-        ValueError: if an env is to be copied whose options read that env itself.
+        ValueError: if an env is to be copied whose options read that env itself. Pass a function
+            that makes the env and its options.
 
     Example:
         >>> from gym_options import macro

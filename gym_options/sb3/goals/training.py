@@ -51,7 +51,8 @@ def train_goal_option(
     The agent sets itself goals among those that it has achieved so far. Each step is replayed for
     other goals too, so an attempt that fails still teaches how to get to where it went
     (Andrychowicz et al., 2017). The learner is double DQN for `Discrete` actions and DDPG for a
-    `Box`, on the CPU. It ignores the env's rewards, and honours its action masks.
+    `Box`, on the CPU. It ignores the env's rewards, and honours its action masks. It keeps the last
+    million steps, or as many as fit in 1 GB, which for large images is only some thousands.
 
     Args:
         env: an env, its id or a function that makes one. The training runs in copies, without any

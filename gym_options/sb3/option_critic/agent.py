@@ -38,7 +38,7 @@ class OptionCritic(PPO):
 
     This is the double actor-critic, DAC (Zhang and Whiteson, 2019). One actor picks the option that
     acts next, the other picks that option's action, and they share a critic. It is a baseline to
-    compare with: expect about PPO's score, and options that need not mean anything.
+    compare with: expect about PPO's score, and options that may differ very little.
 
     The running option is the `state` of `predict`, so pass that back in as for a recurrent model.
     `evaluate_policy` does so. Without a state, as in `evaluate`, `watch` and `record`, an option is
@@ -163,7 +163,7 @@ class OptionCritic(PPO):
         )
         self._running = options.cpu().numpy()
         available = None if masks is None else torch.as_tensor(masks, device=self.device)
-        distribution = self.policy.action_distribution(outputs, options, available)
+        distribution = self.policy.action_distribution(outputs.actions, options, available)
         actions = distribution.sample()
         shaped = actions.reshape(-1, *self.action_space.shape or ())
         return shaped, of_option(outputs.values, options), distribution.log_prob(actions)
@@ -183,7 +183,9 @@ class OptionCritic(PPO):
     ) -> tuple[torch.Tensor, dict[str, float]]:
         steps, choices = samples
         outputs = self.policy(steps.observations)
-        distribution = self.policy.action_distribution(outputs, choices.options, steps.action_masks)
+        distribution = self.policy.action_distribution(
+            outputs.actions, choices.options, steps.action_masks
+        )
         scores = (
             of_option(outputs.values, choices.options),
             distribution.log_prob(self._stored_actions(steps)),

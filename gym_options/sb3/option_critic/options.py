@@ -14,7 +14,6 @@ from gym_options.options.family import OptionFamily
 from gym_options.options.markers import batched, with_info
 from gym_options.sb3.infos import Info
 from gym_options.sb3.model_policies import ModelPolicy
-from gym_options.sb3.option_critic.policy import of_option
 
 
 def options_of(model: BaseAlgorithm, n_options: int) -> list[BaseOption]:
@@ -40,13 +39,14 @@ class _Parts:
         obs = self._reader.as_tensor(observations)
         masks = policy.masks_for(obs, self._reader.masks_for(observations, infos))
         acting = torch.as_tensor(options, device=policy.device)
-        distribution = policy.action_distribution(policy(obs), acting, masks)
+        scores = policy.action_scores(policy.actor_latent(obs))
+        distribution = policy.action_distribution(scores, acting, masks)
         if isinstance(policy.action_space, spaces.Discrete):
             return distribution.log_probs.double().softmax(dim=1).cpu().numpy()
         return policy.env_actions(distribution.mode())
 
     @torch.inference_mode()
     def stop(self, observations: Any, options: np.ndarray) -> np.ndarray:
-        policy = self._reader.model.policy
-        stops = policy(self._reader.as_tensor(observations)).stops.cpu()
-        return of_option(stops, torch.as_tensor(options)).numpy()
+        policy: Any = self._reader.model.policy
+        stops = policy.stop_chances(policy.actor_latent(self._reader.as_tensor(observations)))
+        return stops.cpu().numpy()[np.arange(len(options)), options]

@@ -12,6 +12,7 @@ from stable_baselines3.common.distributions import Distribution
 from stable_baselines3.common.policies import (
     ActorCriticCnnPolicy,
     ActorCriticPolicy,
+    BasePolicy,
     MultiInputActorCriticPolicy,
 )
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
@@ -110,17 +111,28 @@ class OptionCriticPolicy(MaskedPolicy, ActorCriticPolicy):
         for_actor, for_critic = features if isinstance(features, tuple) else (features, features)
         latent = self.mlp_extractor.forward_actor(for_actor)
         return Outputs(
-            actions=self.action_net(latent).unflatten(1, (self.n_options, -1)),
-            stops=self.stop_net(latent).sigmoid(),
+            actions=self.action_scores(latent),
+            stops=self.stop_chances(latent),
             choices=self.choice_net(latent).softmax(dim=1),
             values=self.value_net(self.mlp_extractor.forward_critic(for_critic)),
         )
 
+    def actor_latent(self, obs: PyTorchObs) -> torch.Tensor:
+        """The actor's last hidden layer, for an option that runs and has no use for the critic."""
+        features = BasePolicy.extract_features(self, obs, self.pi_features_extractor)
+        return self.mlp_extractor.forward_actor(features)
+
+    def action_scores(self, latent: torch.Tensor) -> torch.Tensor:
+        return self.action_net(latent).unflatten(1, (self.n_options, -1))
+
+    def stop_chances(self, latent: torch.Tensor) -> torch.Tensor:
+        return self.stop_net(latent).sigmoid()
+
     def action_distribution(
-        self, outputs: Outputs, options: torch.Tensor, masks: torch.Tensor | None
+        self, all_scores: torch.Tensor, options: torch.Tensor, masks: torch.Tensor | None
     ) -> Distribution:
         """The policy of one option in each row."""
-        scores = of_option(outputs.actions, options)
+        scores = of_option(all_scores, options)
         if isinstance(self.action_space, spaces.Box):
             return self.action_dist.proba_distribution(scores, self.log_std)
         if masks is not None:
@@ -152,7 +164,9 @@ class OptionCriticPolicy(MaskedPolicy, ActorCriticPolicy):
         if episode_start is not None:
             running = np.where(episode_start, NO_OPTION, running)
         options, _ = outputs.pick(torch.as_tensor(running, device=self.device), deterministic)
-        distribution = self.action_distribution(outputs, options, self.masks_for(obs, action_masks))
+        distribution = self.action_distribution(
+            outputs.actions, options, self.masks_for(obs, action_masks)
+        )
         actions = self.env_actions(distribution.get_actions(deterministic))
         return actions if is_batch else actions.squeeze(0), (options.cpu().numpy(),)
 

@@ -63,7 +63,7 @@ def _difference(policy: OptionCriticPolicy, buffer: OptionCriticBuffer) -> float
     columns = []
     for option in range(policy.n_options):
         everywhere = torch.full_like(acting, option)
-        distribution = policy.action_distribution(outputs, everywhere, steps.action_masks)
+        distribution = policy.action_distribution(outputs.actions, everywhere, steps.action_masks)
         columns.append(distribution.log_prob(actions))
     log_posteriors = torch.stack(columns, dim=1).log_softmax(dim=1)
     surprise = -of_option(log_posteriors, acting).mean().item()
