@@ -18,6 +18,8 @@ COLUMNS = (
     *("Sweeps", "Value lost", "Steps to learn"),
 )
 MARKS = np.unique(np.geomspace(100, 10_000_000, 51).astype(int))
+# Constants, since a schedule would depend on how the run is cut into pieces.
+SETTINGS = {"alpha": 0.125, "epsilon": 0.1, "progress": False}
 METHODS = {
     "none": lambda env: [],
     "betweenness": go.betweenness_options,
@@ -31,7 +33,7 @@ METHODS = {
 def steps_to_learn(env, seed, optimum):
     run = None
     for steps in np.diff(MARKS, prepend=0):
-        run = go.intra_option_q_learning(env, steps=steps, seed=seed, resume=run, progress=False)
+        run = go.intra_option_q_learning(env, steps=steps, seed=seed, resume=run, **SETTINGS)
         if env.unwrapped.mdp.initial @ go.evaluate(env, run) >= 0.9 * optimum:
             return run.steps
     return np.inf

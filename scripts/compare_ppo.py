@@ -1,9 +1,11 @@
 """Seconds and primitive steps to 95% of the optimum: flat PPO beside PPO with options.
 
-Both tuned agents get the same grid search, on other seeds than those that are reported, and the
+Both agents get the same grid search, on other seeds than those that are reported, and the
 same compiled envs. The policy is scored exactly after each update, while the clock is stopped.
+Where the world masks its own actions, the flat agent is MaskablePPO, so that both sides get masks.
 """
 
+import argparse
 import itertools
 import time
 
@@ -11,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 import stable_baselines3 as stock
 import torch
+from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 
 from gym_options import evaluate, sb3, solve
@@ -32,9 +35,9 @@ class Race(BaseCallback):
 
     def _on_rollout_start(self):
         if self.since is not None:
-            self.seconds += time.perf_counter() - self.since
+            self.seconds += time.process_time() - self.since
         self.share = self.env.unwrapped.mdp.initial @ evaluate(self.env, self.model) / self.optimum
-        self.since = time.perf_counter()
+        self.since = time.process_time()
 
     def _on_step(self):
         if self.share >= 0.95 or self.seconds > self.limit:
@@ -45,7 +48,7 @@ class Race(BaseCallback):
 
 
 def race(agent, env, settings, seed, limit):
-    envs = sb3.make_vec_env(env, 64) if settings else env
+    envs = sb3.make_vec_env(env, 64)
     result = Race(env, limit)
     agent("MlpPolicy", envs, gamma=env.unwrapped.gamma, seed=seed, device="cpu", **settings).learn(
         10**9, result
@@ -66,14 +69,19 @@ def tuned(agent, env, seeds, limit):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--world", choices=SEARCHES, help="by default all three")
+    only = parser.parse_args().world
     torch.set_num_threads(1)
     print("| World | Agent | Seconds | Primitive steps | Seeds that got there | Settings |")
     print("|" + " --- |" * 6)
-    for world, search in SEARCHES.items():
+    for world in [only] if only else SEARCHES:
+        search = SEARCHES[world]
         env = gym.make(f"gym_options/{world}Options-v0")
+        has_masks = not env.unwrapped.mdp.available.all()
+        flat, label = (MaskablePPO, "MaskablePPO") if has_masks else (stock.PPO, "stock PPO")
         contenders = [
-            ("stock PPO, flat, defaults", stock.PPO, env.env, {}),
-            ("stock PPO, flat, tuned", stock.PPO, env.env, tuned(stock.PPO, env.env, *search)),
+            (f"{label}, flat", flat, env.env, tuned(flat, env.env, *search)),
             ("our PPO with options", sb3.PPO, env, tuned(sb3.PPO, env, *search)),
         ]
         for name, agent, own_env, settings in contenders:
@@ -82,7 +90,7 @@ def main():
             cells = (
                 f"{seconds:.2f} | {steps:,.0f}" if seconds < np.inf else f"over {LIMIT_SECONDS} | "
             )
-            chosen = "{n_steps}, {learning_rate}, {ent_coef}".format(**settings) if settings else ""
+            chosen = "{n_steps}, {learning_rate}, {ent_coef}".format(**settings)
             print(
                 f"| {world} | {name} | {cells} | {np.isfinite(results[:, 0]).sum()} | {chosen} |",
                 flush=True,

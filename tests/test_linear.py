@@ -4,7 +4,7 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from gym_options.planning.elimination import Elimination
-from gym_options.planning.linear import LinearSolver, is_well_connected
+from gym_options.planning.linear import PolicySolver, is_well_connected
 
 
 def chain(successors, seed=0):
@@ -42,7 +42,7 @@ def test_solutions_agree_with_scipys(successors, least_core, most_core):
     constant = np.random.default_rng(0).normal(size=(len(successors), 3))
     system = sparse.eye_array(len(successors), format="csr") - matrix
     expected = linalg.spsolve(system.tocsc(), constant)
-    solve = LinearSolver(matrix)
+    solve = PolicySolver(matrix)
     np.testing.assert_allclose(solve(constant), expected, atol=1e-11)
     np.testing.assert_allclose(solve(constant[:, 1]), expected[:, 1], atol=1e-11)
 
@@ -57,10 +57,10 @@ def test_a_grid_with_hubs_is_not_taken_for_a_well_connected_chain():
 def test_tiny_values_keep_their_digits_and_zeros_stay_zero():
     size = 500
     matrix = sparse.diags_array([0.5], offsets=[1], shape=(size, size), format="csr")
-    values = LinearSolver(matrix)(np.eye(size)[400])
+    values = PolicySolver(matrix)(np.eye(size)[400])
     assert values.tolist() == [0.5 ** (400 - s) * (s <= 400) for s in range(size)]
 
 
 def test_a_singular_system_is_refused():
     with pytest.raises(RuntimeError, match="singular"):
-        LinearSolver(sparse.csr_array([[0.0, 1.0], [1.0, 0.0]]))(np.ones(2))
+        PolicySolver(sparse.csr_array([[0.0, 1.0], [1.0, 0.0]]))(np.ones(2))

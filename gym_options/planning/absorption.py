@@ -8,7 +8,7 @@ from scipy.sparse import csgraph
 
 from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import offsets_of
-from gym_options.planning.linear import LinearSolver
+from gym_options.planning.linear import LinearSolver, without_rows
 
 MAX_MODEL_ENTRIES = 50_000_000
 # The largest dense right-hand side, which takes 160 MB.
@@ -101,6 +101,5 @@ def _sum_series(
         work += running.nnz + stopped.nnz
         if max(running.nnz, stopped.nnz) > MAX_MODEL_ENTRIES or work > _MAX_SERIES_WORK:
             raise TooDenseError(int(starts[np.diff(running.indptr).argmax()]))
-        if running.sum(axis=1).max() < _ROUNDING:
-            break
+        running = without_rows(running, running.sum(axis=1) < _ROUNDING)
     return stopped

@@ -36,6 +36,7 @@ def average_reward(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
     Returns:
         A plan whose `gain` is that reward, and whose values are relative to the start. They are
         −inf in states whose best gain is lower, and NaN in unreachable ones where it may be higher.
+        Its `error_bound` is the Bellman residual.
 
     Raises:
         NoModelError: if the env or an option has no finite model.

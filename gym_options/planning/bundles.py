@@ -76,7 +76,7 @@ def _fill_bundles(
                 if not shares:
                     successor[n_successors + i] = state
             for lane in range(4):
-                pair = low + lane
+                pair = int(low + lane)
                 reward[4 * number + lane] = smdp.reward[pair] if pair < high else -np.inf
                 if pair >= high:
                     continue

@@ -12,7 +12,7 @@ from scipy import sparse
 from gym_options.mdp.graphs import matrix_of
 from gym_options.mdp.ragged import positions_in
 from gym_options.planning.interruption import interrupt_rule
-from gym_options.planning.linear import LinearSolver
+from gym_options.planning.linear import PolicySolver
 from gym_options.planning.pairs import StateActionPairs, primitive_pairs, without_rounding
 from gym_options.planning.policies import ActionProbabilities, PolicyLike, read_policy
 from gym_options.planning.smdp import Smdp, masked_smdp
@@ -42,7 +42,8 @@ def evaluate(
             actions can be names, but a bare integer is always a number. A dict need only list the
             states that its episodes can reach. A model takes its deterministic actions.
         gamma: replaces the discount of an env that has no options.
-        interrupt: whether to cut an option short wherever choosing again is worth more.
+        interrupt: whether to cut an option short wherever choosing again is worth more. An option
+            that has a memory is stopped only where that is better whatever it remembers.
 
     Returns:
         The (S,) values. A state that has no value, and that no episode reaches, holds NaN.
@@ -118,7 +119,7 @@ def _chain_of_sure_primitives(task: Task, policy: ActionProbabilities) -> Smdp |
 def _values_of(chain: Smdp) -> np.ndarray:
     if chain.gamma == 1:
         return evaluate_total_reward(chain)
-    solve = LinearSolver(chain.pairs.transition)
+    solve = PolicySolver(chain.pairs.transition)
     if solve.n_hard_states > _MAX_FACTORED:
         return optimise(chain, _DOWN_TO_ROUNDING).values
     return solve(chain.pairs.reward)

@@ -74,7 +74,8 @@ class HorizonPlan:
 def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = None) -> HorizonPlan:
     """The best play for a fixed number of primitive steps, by backward induction.
 
-    It plans over the primitives, which lose nothing by leaving the options out.
+    Use it where the time limit is part of the task, so that the best action depends on the steps
+    that are left. It plans over the primitives alone, since options cannot improve on those.
 
     Args:
         env: a finite env or its id, without options.

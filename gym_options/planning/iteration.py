@@ -12,7 +12,7 @@ from scipy import sparse
 from gym_options.planning import sweeps
 from gym_options.planning.bundles import bundles_of, sweep_bundles
 from gym_options.planning.goal_search import TIE, GoalSearch
-from gym_options.planning.linear import LinearSolver
+from gym_options.planning.linear import PolicySolver
 from gym_options.planning.smdp import Smdp, SmdpArrays
 
 #: Policy iteration takes far fewer rounds than this, unless rounding makes it cycle.
@@ -198,4 +198,4 @@ def _solve_exactly(chain: SmdpArrays) -> np.ndarray:
     parts = chain.data[:used], chain.indices[:used].view(np.int32), chain.indptr.view(np.int32)
     matrix = sparse.csr_array(parts, shape=(size, size), copy=True)
     matrix.eliminate_zeros()
-    return LinearSolver(matrix)(chain.reward)
+    return PolicySolver(matrix)(chain.reward)

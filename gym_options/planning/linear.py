@@ -26,20 +26,16 @@ _RESIDUAL = 2e-15
 
 
 class LinearSolver:
-    """Eliminates most states of M and factorises the rest, unless M is large and well connected.
+    """Factorises M, unless it is so well connected that the factors would be dense.
 
-    Then the factors would be dense, but a Krylov method converges fast. Either way the answer is
-    exact up to rounding.
+    Just then a Krylov method converges fast. Either way the answer is exact up to rounding.
     """
+
+    _always_factored = _SMALL
 
     def __init__(self, matrix: sparse.csr_array) -> None:
         self._matrix = matrix
-        self._iterates = matrix.shape[0] > _MAX_DENSE and is_well_connected(matrix)
-
-    @property
-    def n_hard_states(self) -> int:
-        """The size of the system that is left for a factorisation or for GMRES."""
-        return self._matrix.shape[0] if self._iterates else len(self._elimination.core)
+        self._iterates = matrix.shape[0] > self._always_factored and is_well_connected(matrix)
 
     def __call__(self, constant: np.ndarray) -> np.ndarray:
         if not self._matrix.nnz:
@@ -49,25 +45,14 @@ class LinearSolver:
                 return np.apply_along_axis(self._iterate, 0, constant)
             except np.linalg.LinAlgError:
                 self._iterates = False
-        columns = np.array(constant.T, float, order="C", ndmin=2)
-        core = self._elimination.core
-        self._elimination.pass_on(columns)
-        if len(core):
-            columns[:, core] = self._core_factors.solve(columns[:, core].T).T
-        self._elimination.fill_in(columns)
-        return columns.T.reshape(constant.shape)
+        return self._solve_directly(constant)
+
+    def _solve_directly(self, constant: np.ndarray) -> np.ndarray:
+        return self._factors.solve(constant)
 
     @cached_property
-    def _elimination(self) -> Elimination:
-        return Elimination(self._matrix)
-
-    @cached_property
-    def _core_factors(self) -> Factors | _DenseFactors:
-        core = self._elimination.core_matrix()
-        size = core.shape[0]
-        if size <= _SMALL or (size <= _MAX_DENSE and is_well_connected(core)):
-            return _DenseFactors(np.eye(size) - core.toarray())
-        return Factors(_system_of(core))
+    def _factors(self) -> Factors:
+        return Factors(self._system)
 
     @cached_property
     def _system(self) -> sparse.csr_array:
@@ -91,6 +76,42 @@ class LinearSolver:
                 break
             solution += size * step
         raise np.linalg.LinAlgError("GMRES did not converge")
+
+
+class PolicySolver(LinearSolver):
+    """For the chain of a policy. It eliminates most states, and factorises only the rest.
+
+    That is up to three times as fast. The chains of options gain nothing by it, since they fall
+    into small parts or have no cycles.
+    """
+
+    _always_factored = _MAX_DENSE
+
+    @property
+    def n_hard_states(self) -> int:
+        """The size of the system that is left for a factorisation or for GMRES."""
+        return self._matrix.shape[0] if self._iterates else len(self._elimination.core)
+
+    def _solve_directly(self, constant: np.ndarray) -> np.ndarray:
+        vectors = np.array(constant.T, float, order="C", ndmin=2)
+        core = self._elimination.core
+        self._elimination.pass_on(vectors)
+        if len(core):
+            vectors[:, core] = self._core_factors.solve(vectors[:, core].T).T
+        self._elimination.fill_in(vectors)
+        return vectors.T.reshape(constant.shape)
+
+    @cached_property
+    def _elimination(self) -> Elimination:
+        return Elimination(self._matrix)
+
+    @cached_property
+    def _core_factors(self) -> Factors | _DenseFactors:
+        core = self._elimination.core_matrix()
+        size = core.shape[0]
+        if size <= _SMALL or (size <= _MAX_DENSE and is_well_connected(core)):
+            return _DenseFactors(np.eye(size) - core.toarray())
+        return Factors(_system_of(core))
 
 
 class Factors:

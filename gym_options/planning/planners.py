@@ -29,6 +29,9 @@ def solve(env: gym.Env | str, *, gamma: float | None = None, tolerance: float = 
     This is the planner to use unless you are studying a particular method. It runs modified policy
     iteration outward from the goals, and exact policy iteration at γ = 1.
 
+    With no primitives, a state may have no available action. If no episode can reach that state,
+    the state and those that lead to it have the value NaN.
+
     Args:
         env: a finite env or its id, with or without options.
         gamma: replaces the discount of an env that has no options.
@@ -68,7 +71,8 @@ def policy_iteration(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
         The plan, whose `iterations` counts the evaluations.
 
     Raises:
-        NoModelError, ValueError: as `solve` does.
+        NoModelError: if the env or an option has no finite model.
+        ValueError: if an episode can reach a state that has no value, as in `solve`.
 
     Example:
         >>> from gym_options import policy_iteration
@@ -94,15 +98,17 @@ def value_iteration(
     Args:
         env: a finite env or its id, with or without options.
         gamma: replaces the discount of an env that has no options.
-        sweeps: make exactly so many. By default they go on until the tolerance is met, and a state
-            whose optimal value is −inf holds it from the start.
+        sweeps: the exact number of sweeps to make. By default the sweeps go on until the tolerance
+            is met. No sweep would ever get to −inf, so a state whose optimal value is −inf then
+            has that value from the start.
         tolerance: the largest error that a value may have.
 
     Returns:
         The plan, whose `history` holds the values after each sweep.
 
     Raises:
-        NoModelError, ValueError: as `solve` does, and if at γ = 1 the sweeps miss the optimum.
+        NoModelError: if the env or an option has no finite model.
+        ValueError: as in `solve`, and also if the sweeps miss the optimum at γ = 1.
 
     Example:
         >>> import gymnasium as gym
@@ -134,7 +140,7 @@ def lookahead(env: gym.Env | str, depth: int, *, gamma: float | None = None) -> 
         gamma: replaces the discount of an env that has no options.
 
     Returns:
-        The plan, whose values count ``depth + 1`` decisions.
+        The plan. Its values count ``depth + 1`` decisions, so they are finite even at γ = 1.
 
     Raises:
         NoModelError: if the env or an option has no finite model.

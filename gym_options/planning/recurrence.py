@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gym_options.mdp.graphs import closed_classes
-from gym_options.planning.linear import LinearSolver, without_rows
+from gym_options.planning.linear import PolicySolver, without_rows
 from gym_options.planning.pairs import StateActionPairs
 
 # So many steps of a walk from every state show well enough which states it visits most.
@@ -35,7 +35,7 @@ def gain_and_bias(chain: StateActionPairs, visits: np.ndarray) -> tuple[np.ndarr
     labels, first = np.unique(label[order], return_index=True)
     is_cut = np.isin(np.arange(size), order[first[labels >= 0]])
 
-    solve = LinearSolver(without_rows(transition, is_cut))
+    solve = PolicySolver(without_rows(transition, is_cut))
     steps = np.column_stack([chain.reward, chain.duration])
     cycles = (steps + transition @ solve(steps * ~is_cut[:, None]))[is_cut]
     gain = np.zeros(size)

@@ -15,7 +15,7 @@ from gym_options.planning.iteration import (
     residual_bound,
     rounding_error,
 )
-from gym_options.planning.linear import LinearSolver
+from gym_options.planning.linear import PolicySolver
 from gym_options.planning.smdp import Smdp
 from gym_options.planning.total_reward import optimise_total_reward
 
@@ -54,7 +54,7 @@ def iterate_policies(smdp: Smdp) -> Solution:
     policy = search_from_goals(smdp).policy
     for count in range(1, MAX_ROUNDS):
         chain = smdp.pairs.take(policy)
-        values = LinearSolver(chain.transition)(chain.reward)
+        values = PolicySolver(chain.transition)(chain.reward)
         slack = _SLACK * rounding_error(smdp, abs(values).max())
         better = smdp.improved(policy, smdp.backup(values), slack)
         if np.array_equal(better, policy):

@@ -19,7 +19,7 @@ from gym_options.planning.iteration import (
     residual_bound,
     rounding_error,
 )
-from gym_options.planning.linear import LinearSolver, without_rows
+from gym_options.planning.linear import PolicySolver, without_rows
 from gym_options.planning.pairs import StateActionPairs, concatenate, quitting_pairs
 from gym_options.planning.recurrence import gain_and_bias, rough_visits
 from gym_options.planning.smdp import Smdp
@@ -56,7 +56,7 @@ def evaluate_total_reward(smdp: Smdp) -> np.ndarray:
     is_undefined = smdp.undefined_by(gains, _GAINS)
     is_undefined = is_undefined | smdp.undefined_by(is_mixed & ~gains & ~loses, _SWINGS)
 
-    values = LinearSolver(without_rows(chain.transition, is_endless))(chain.reward)
+    values = PolicySolver(without_rows(chain.transition, is_endless))(chain.reward)
     values[can_reach(chain.transition, loses)] = -np.inf
     values[is_undefined] = np.nan
     return values
@@ -150,7 +150,7 @@ def _iterate_ending_policies(smdp: Smdp, sweeps_first: bool) -> tuple[Solution, 
         gains = is_endless & (chain.reward != 0)
         if gains.any():
             return Solution(values, policy, np.inf, count), gains
-        values = LinearSolver(without_rows(chain.transition, is_endless))(chain.reward)
+        values = PolicySolver(without_rows(chain.transition, is_endless))(chain.reward)
         better = smdp.improved(policy, smdp.backup(values), _slack(smdp, values))
         if np.array_equal(better, policy):
             better = _improved_in_total(smdp, policy, values)
@@ -174,7 +174,7 @@ def _improved_in_total(smdp: Smdp, policy: np.ndarray, values: np.ndarray) -> np
         if closes_a_loop.any():
             trial = np.where(closes_a_loop, policy, trial)
             continue
-        change = LinearSolver(without_rows(chain.transition, is_endless))(chain.reward) - values
+        change = PolicySolver(without_rows(chain.transition, is_endless))(chain.reward) - values
         change[abs(change) <= _SLACK * rounding] = 0
         # Rounding moves values both ways, and an improvement moves them only up.
         return trial if change.max() > -10 * min(change.min(), 0) else policy

@@ -35,12 +35,14 @@ def betweenness_options(
     """Options to the states that the most shortest paths pass through (Şimşek and Barto, 2009).
 
     The subgoals are the local maxima of betweenness, such as doorways. A path may lead through the
-    end of an episode to the start of the next, so the states that complete a task score highly.
+    end of an episode to the start of the next, so the states that complete a task score highly. On
+    Taxi, three of the four highest peaks are the passenger's arrivals. Your own samples do not say
+    where episodes start, so they give no such paths.
 
     Args:
         env: a finite env, its id, or a function that makes it.
         count: how many options to make. By default there is one for each local maximum.
-        region_size: each option can start in so many states, those nearest to its subgoal.
+        region_size: the size of each initiation set, which holds the states nearest to the subgoal.
         samples: in place of the env's model, the length of a random walk, or your own
             ``(state, action, next_state[, terminated])`` tuples.
         seed: for the random walk.

@@ -28,8 +28,10 @@ def eigenoptions(
 ) -> list[Option]:
     """Options that climb the smoothest eigenvectors of the state graph (Machado et al., 2017).
 
-    Each eigenvector of the normalised Laplacian gives one option up and one down, which stop where
-    no gain is left. A direction that one-way steps cannot climb anywhere is passed over.
+    Each eigenvector of the normalised Laplacian gives one option that climbs it and one that
+    descends it. An option stops where no gain is left. The vectors dip beside walls, so on a large
+    map an option has many local peaks. If one-way steps cannot follow a direction anywhere, that
+    direction gets no option.
 
     Args:
         env: a finite env, its id, or a function that makes it.

@@ -37,7 +37,7 @@ def louvain_options(
 
     At each level of Louvain's clustering there is an option from each cluster to each neighbour.
     The finest options take primitives. Those of any other level pick options of the level below,
-    along the shortest way through its clusters.
+    along the shortest way through its clusters. The paper learns those policies.
 
     Args:
         env: a finite env, its id, or a function that makes it.

@@ -28,7 +28,8 @@ def sweeps_to_plan(env: gym.Env | str, *, gamma: float | None = None, within: fl
         The number of synchronous sweeps from zero.
 
     Raises:
-        NoModelError, ValueError: as `value_iteration` does.
+        NoModelError: if the env or an option has no finite model.
+        ValueError: if a reachable state has no value, or the sweeps miss the optimum.
 
     Example:
         >>> import gymnasium as gym
@@ -60,11 +61,12 @@ def value_lost(env: gym.Env | str, *, gamma: float | None = None) -> float:
         gamma: replaces the discount of an env that has no options.
 
     Returns:
-        The loss. At γ = 1 it is inf if only the primitives avoid losing for ever, and 0 if even
-        they do not.
+        The loss. At γ = 1 the loss is inf if only the primitives avoid losing for ever, and 0 if
+        even the primitives lose for ever.
 
     Raises:
-        NoModelError, ValueError: as `solve` does.
+        NoModelError: if the env or an option has no finite model.
+        ValueError: if an episode can reach a state that has no value, as in `solve`.
 
     Example:
         >>> import gymnasium as gym

@@ -88,7 +88,7 @@ def ppo_rows():
             decisions(agent, env, n_envs, n_steps, batch_size) for agent in (sb3.PPO, stock.PPO)
         )
         path = f"`PPO`, a decision, {name}, batches of {batch_size:,}"
-        yield race(path, ours, "its parent", theirs, target)
+        yield race(path, ours, "stock SB3", theirs, target)
     yield race(
         "`PPO` over four neural options, a primitive step, 64 MountainCars",
         rollouts(sb3.PPO, sb3.make_vec_env(cars_with_neural_options(), 64), 16, 512),
@@ -98,16 +98,40 @@ def ppo_rows():
     )
 
 
+def learned_option_rows(steps=8192):
+    """Flat PPO learns in 32 envs, as `train_options` does by default."""
+    env = make("FourRooms", observation="coordinates")
+    flat = rollouts(sb3.PPO, sb3.make_vec_env(env, 32), 64, 512)
+    hallways = [(3, 6), (6, 2), (7, 9), (10, 6)]
+
+    def options():
+        return sb3.train_options(env, hallways, steps=steps, seed=0, progress=False).steps
+
+    def goals():
+        settings = {"tolerance": 0.5, "steps": steps // 2, "seed": 0, "progress": False}
+        sb3.train_goal_option(env, lambda cell: cell, **settings)
+        return steps // 2
+
+    calls = {
+        "`train_options`, 4 subgoals": options,
+        "`train_goal_option`": goals,
+        "`OptionCritic`, 4 options": rollouts(sb3.OptionCritic, sb3.make_vec_env(env, 32), 64, 512),
+    }
+    for name, call in calls.items():
+        yield race(f"{name}, a primitive step", call, "our PPO, flat", flat, None)
+
+
 def rows():
     torch.set_num_threads(1)
     yield from ppo_rows()
+    yield from learned_option_rows()
     for ours, parent in PAIRS:
         for n_envs in (1, 8):
             mine, theirs = best_times(training(ours, n_envs), training(parent, n_envs))
             yield row(
                 f"`{ours.__name__}`, a decision, {n_envs} env" + "s" * (n_envs > 1),
                 mine,
-                "its parent",
+                "stock SB3",
                 theirs,
                 0.91,
             )

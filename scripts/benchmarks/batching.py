@@ -84,6 +84,13 @@ def rows():
             "`SyncVectorEnv`",
             stepping(synchronous(theirs, 64)),
         )
+    yield race(
+        "primitive step, `gym.make_vec` of 64 Four Rooms with `options=`",
+        stepping(gym.make_vec("gym_options/FourRooms-v0", 64, options=go.hallway_options), 50),
+        "`gym.make_vec` of FourRoomsOptions",
+        stepping(gym.make_vec("gym_options/FourRoomsOptions-v0", 64)),
+        None,
+    )
     compiled = gym.make_vec("gym_options/FourRooms-v0", 1024, options=go.hallway_options)
     yield race(
         "primitive step, `gym.make_vec` of 1,024 Four Rooms with options and the vector discount",

@@ -18,6 +18,7 @@ from benchmarks.timing import (
     repeating,
     seconds_in_new_process,
     stepping,
+    vault,
 )
 from gym_options.registration import WORLDS
 
@@ -88,8 +89,11 @@ def rows():
     setup = "import gymnasium, gym_options"
     # Pinball loads numba, and its own section times that.
     calls = [f"gymnasium.make('gym_options/{name}-v0')" for name in WORLDS if name != "Pinball"]
-    slowest = max(min(seconds_in_new_process(setup, call) for _ in range(3)) for call in calls)
+    slowest = max(min(seconds_in_new_process(setup, call) for _ in range(2)) for call in calls)
     yield alone("first `gym.make` in a process, slowest finite id", slowest, 0.05)
+    planned = "gymnasium.make('gym_options/FourRoomsOptions-v0')"
+    times = [seconds_in_new_process(setup, planned) for _ in range(2)]
+    yield alone("first `gym.make` of FourRoomsOptions, which loads SciPy and numba", min(times))
 
     lake, rooms = gym.make("FrozenLake8x8-v1"), make("FourRooms")
     yield race(
@@ -102,6 +106,9 @@ def rows():
         "`reset`", repeating(rooms.reset, 5000), "FrozenLake8x8", repeating(lake.reset, 5000)
     )
     yield race("`step`, Four Rooms", stepping(rooms), "FrozenLake8x8", stepping(lake), 5)
+    others = {"Office": make("Office"), "Hanoi": make("Hanoi"), "a map with things": vault(30_000)}
+    for name, env in others.items():
+        yield race(f"`step`, {name}", stepping(env), "FrozenLake8x8", stepping(lake, 2000), 5)
     with tempfile.TemporaryDirectory() as folder:
         path = large_map(folder)
         yield alone(
@@ -124,6 +131,7 @@ def rows():
             "FrozenLake8x8",
             gym.make("FrozenLake8x8-v1", **drawn),
         ),
+        ("Office", make("Office", **drawn), "FrozenLake8x8", gym.make("FrozenLake8x8-v1", **drawn)),
         ("tic-tac-toe", make("TicTacToe", **drawn), "PettingZoo", tictactoe.env(**drawn)),
     ]
     for name, ours, peer, theirs in pairs:

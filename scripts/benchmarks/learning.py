@@ -2,6 +2,7 @@
 
 import random
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
@@ -51,6 +52,11 @@ class SmdpOnly(simpleoptions.OptionAgent):
         """Their agent makes both kinds of update. To be fair to it, this one makes one."""
 
 
+class IntraOptionOnly(simpleoptions.OptionAgent):
+    def macro_q_learn(self, *_):
+        """And this one makes only the other."""
+
+
 def their_learning(agent, env):
     peer = their_rooms(env.unwrapped)
     primitives = [simpleoptions.PrimitiveOption(action, peer) for action in range(4)]
@@ -90,50 +96,57 @@ def plain_dyna(env, planning_steps=10):
     return PEER_STEPS
 
 
-def learning(learner, env, *arguments, steps=2_000_000):
-    return lambda: learner(env, *arguments, steps=steps, seed=0, progress=False).steps
+def learning(learner, env, *arguments, steps=2_000_000, **settings):
+    return lambda: learner(env, *arguments, steps=steps, seed=0, progress=False, **settings).steps
+
+
+def playing_itself(steps=100_000):
+    go.self_play("TicTacToe", steps=steps, seed=0)
+    return steps
 
 
 def rows():
     env = make("FourRoomsOptions", slip=0)
-    smdp = their_learning(SmdpOnly, env)
-    both = their_learning(simpleoptions.OptionAgent, env)
-    yield race(
-        "`smdp_q_learning`, a step",
-        learning(go.smdp_q_learning, env),
-        "simpleoptions, SMDP updates only",
-        smdp,
-        None,
-    )
-    yield race(
-        "`smdp_q_learning`, a step", learning(go.smdp_q_learning, env), "simpleoptions", both, 200
-    )
-    yield race(
-        "`intra_option_q_learning`",
-        learning(go.intra_option_q_learning, env),
-        "simpleoptions",
-        both,
-        100,
-    )
-    others = {
-        "`smdp_q_learning` with slips": learning(go.smdp_q_learning, make("FourRoomsOptions")),
-        "`smdp_q_learning` under a time limit of 25": learning(
-            go.smdp_q_learning, make("FourRoomsOptions", slip=0, max_episode_steps=25)
+    no_model = go.OptionWrapper(gym.wrappers.TransformReward(env.env, float), env.options)
+    limited = make("FourRoomsOptions", slip=0, max_episode_steps=25)
+    smdp = "simpleoptions, SMDP updates", their_learning(SmdpOnly, env)
+    intra = "simpleoptions, intra-option updates", their_learning(IntraOptionOnly, env)
+    # The peer explores as much.
+    matched = partial(learning, epsilon=0.1)
+    races = [
+        ("`smdp_q_learning`", matched(go.smdp_q_learning, env), smdp, 200),
+        (
+            "`smdp_q_learning` with no model",
+            matched(go.smdp_q_learning, no_model, steps=PEER_STEPS),
+            smdp,
+            2,
         ),
-        "`learn_with_rule`, Q-learning": learning(go.learn_with_rule, env, q_learning),
+        ("`intra_option_q_learning`", matched(go.intra_option_q_learning, env), intra, 100),
+        (
+            "`intra_option_q_learning` with no model",
+            matched(go.intra_option_q_learning, no_model, steps=PEER_STEPS),
+            intra,
+            2,
+        ),
+        ("`learn_with_rule`, Q-learning", matched(go.learn_with_rule, env, q_learning), smdp, 2),
+    ]
+    for name, ours, peer, target in races:
+        yield race(name, ours, *peer, target)
+    unmatched = {
+        "`smdp_q_learning` with slips": learning(go.smdp_q_learning, make("FourRoomsOptions")),
+        "`smdp_q_learning` under a time limit of 25": learning(go.smdp_q_learning, limited),
+        "`smdp_q_learning`, Office's patrol": learning(
+            go.smdp_q_learning, make("OfficeOptions", task="patrol")
+        ),
         "`smdp_sarsa`": learning(go.smdp_sarsa, env),
         "`smdp_model_learning`": learning(go.smdp_model_learning, env),
         "`intra_option_model_learning`": learning(go.intra_option_model_learning, env),
         "`subgoal_learning`, 8 subgoals": learning(go.subgoal_learning, env, env.options),
         "`option_critic`": learning(go.option_critic, env.env),
-        "`smdp_q_learning` with no model": learning(
-            go.smdp_q_learning,
-            go.OptionWrapper(gym.wrappers.TransformReward(env.env, float), env.options),
-            steps=PEER_STEPS,
-        ),
+        "`self_play`, a move": playing_itself,
     }
-    for name, ours in others.items():
-        yield race(name, ours, "simpleoptions", both)
+    for name, ours in unmatched.items():
+        yield alone(name, *best_times(ours))
     maze = make("DynaMaze")
     yield race(
         "`smdp_dyna`, a step with 10 planning steps",

@@ -43,6 +43,18 @@ def solving(name, env, target=2, method="mpi"):
     )
 
 
+def evaluating(name, env):
+    peer = peer_of(env)
+    policy = go.solve(env).policy
+    theirs = np.pad(policy, (0, peer().num_states - len(policy)))
+    return race(
+        f"`evaluate`, {name}",
+        lambda: go.evaluate(env, policy),
+        "QuantEcon",
+        lambda: peer().evaluate_policy(theirs),
+    )
+
+
 def dense_models(env, options):
     """The textbook way: one dense S × S solve for each option."""
     world = env.unwrapped
@@ -100,6 +112,12 @@ def rows():
     }
     for name, (ours, theirs) in pairs.items():
         yield race(f"`{name}`, rooms, 10,000 states", ours, "QuantEcon", theirs)
+    field = make("GridWorld", layout=np.zeros((100, 100)), goal=(50, 9), slip=0.2, step_reward=-1)
+    for name, other in (
+        ("open field, 100 × 100", field),
+        ("random, 1,000 × 4 × 5", random_mdp(1000)),
+    ):
+        yield evaluating(name, other)
     patient = peer_of(env, 0.9999)
     yield race(
         "`average_reward`, rooms, 10,000 states",

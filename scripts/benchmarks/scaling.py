@@ -1,5 +1,6 @@
 """Time and memory on room grids of one size and of ten times that. Needs Linux."""
 
+import math
 import multiprocessing
 import re
 import tempfile
@@ -10,17 +11,23 @@ from pathlib import Path
 import numpy as np
 
 import gym_options as go
-from benchmarks.timing import duration, rooms
-
-HEADER = "\n| Call | States | Time | Memory | Time at 10× | Memory at 10× |\n|" + " --- |" * 6
+from benchmarks.timing import duration, make, rooms, vault
 
 
-def on(function, *arguments, options=False, **settings):
+def on(function, *arguments, world=rooms, options=None, **settings):
     def prepare(size):
-        env = go.OptionWrapper(rooms(size), go.hallway_options) if options else rooms(size)
+        env = world(size) if options is None else go.OptionWrapper(world(size), options)
         return partial(function, env, *arguments, **settings)
 
     return prepare
+
+
+def hanoi(n_states):
+    return make("Hanoi", discs=round(math.log(n_states, 3)))
+
+
+def going_right(env):
+    go.evaluate(env, np.ones(env.unwrapped.nS, int))
 
 
 def saved_and_loaded(env):
@@ -38,25 +45,33 @@ def vector_steps(env):
 
 CASES = {
     "`gym.make`": (100_000, lambda size: partial(rooms, size)),
+    "`gym.make`, a map with things": (30_000, lambda size: partial(vault, size)),
+    "`gym.make`, Hanoi, 7 and 9 discs": (2187, lambda size: partial(hanoi, size)),
     "`solve`": (100_000, on(go.solve)),
     "`solve` at γ = 1": (
         10_000,
         lambda size: partial(go.solve, rooms(size, gamma=1, step_reward=-1)),
     ),
-    "`solve` with hallway options": (10_000, on(go.solve, options=True)),
+    "`solve` with hallway options": (10_000, on(go.solve, options=go.hallway_options)),
+    "`solve` with Louvain options": (800, on(go.solve, options=go.louvain_options)),
+    "`solve` with landmark options": (3000, on(go.solve, world=vault, options=go.landmark_options)),
+    "`solve` with `repeat_options`": (1000, on(go.solve, options=go.repeat_options)),
+    "`evaluate`": (10_000, on(going_right)),
     "`value_iteration`": (10_000, on(go.value_iteration)),
     "`policy_iteration`": (10_000, on(go.policy_iteration)),
     "`average_reward`": (10_000, on(go.average_reward)),
     "`finite_horizon`, 100": (10_000, on(go.finite_horizon, 100)),
     "`hallway_options`": (10_000, on(go.hallway_options)),
-    "`option_models`": (10_000, on(go.option_models, options=True)),
-    "`check_options`": (10_000, on(go.check_options, options=True)),
-    "`save` and `load` of options": (10_000, on(saved_and_loaded, options=True)),
-    "`FiniteVectorEnv`, 100 steps": (10_000, on(vector_steps, options=True)),
+    "`landmark_options`": (3000, on(go.landmark_options, world=vault)),
+    "`option_models`": (10_000, on(go.option_models, options=go.hallway_options)),
+    "`check_options`": (10_000, on(go.check_options, options=go.hallway_options)),
+    "`save` and `load` of options": (10_000, on(saved_and_loaded, options=go.hallway_options)),
+    "`FiniteVectorEnv`, 100 steps": (10_000, on(vector_steps, options=go.hallway_options)),
     "`intra_option_q_learning`, 10⁶ steps": (
         10_000,
-        on(go.intra_option_q_learning, options=True, steps=1e6),
+        on(go.intra_option_q_learning, options=go.hallway_options, steps=1e6),
     ),
+    "`smdp_dyna`, 10⁵ steps": (10_000, on(go.smdp_dyna, options=go.hallway_options, steps=1e5)),
     "`eigenoptions`, 8": (10_000, on(go.eigenoptions, 8)),
     "`covering_options`, 8": (10_000, on(go.covering_options, 8)),
     "`louvain_options`": (3000, on(go.louvain_options)),

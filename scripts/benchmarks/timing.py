@@ -1,5 +1,6 @@
 """Timing, and the worlds that several sections use."""
 
+import os
 import subprocess
 import sys
 import time
@@ -10,7 +11,10 @@ from scipy import sparse
 
 from gym_options import FiniteMDP, FiniteMDPEnv
 
-_BUDGET_SECONDS, _MAX_ROUNDS = 3, 15
+_MAX_ROUNDS = 1 if os.environ.get("BENCHMARK_ONCE") else 15
+# The first round may compile, so only a very long one stands alone. The others share a budget.
+_LONG_SECONDS = 15
+_BUDGET_SECONDS = 1.6
 
 
 def best_times(*calls):
@@ -23,9 +27,10 @@ def best_times(*calls):
             best[i] = min(
                 best[i], (time.perf_counter() - start) / (units if type(units) is int else 1)
             )
-        spent = time.perf_counter() - began
-        if spent > 10 * _BUDGET_SECONDS or (count >= 2 and spent > _BUDGET_SECONDS):
+        if time.perf_counter() - began > (_BUDGET_SECONDS if count else _LONG_SECONDS):
             break
+        if count == 0:
+            began = time.perf_counter()
     return best
 
 
@@ -81,6 +86,18 @@ def maze(side, seed=0):
     walls[1::2, 1::2], walls[:-1:2, 1::2], walls[1::2, :-1:2] = False, ~goes_up, goes_up
     walls[1, 0] = True
     return walls
+
+
+def vault(n_states):
+    """Two halls with a locked door between them, a key and three items: 12 states to a cell."""
+    side = round((n_states / 12) ** 0.5)
+    symbols = np.full((side, side), ".")
+    symbols[:, side // 2] = "#"
+    symbols[side // 2, side // 2] = "D"
+    symbols[0, 0], symbols[-1, 0], symbols[-1, -1] = "SkG"
+    symbols[[0, 1, 0], [1, 0, -1]] = "c"
+    legend = {"k": ("key", "red"), "D": ("door", "red"), "c": ("item", 1)}
+    return make("GridWorld", layout=list(map("".join, symbols)), legend=legend, slip=0.1)
 
 
 def random_arrays(n_states, n_actions=4, successors=5):

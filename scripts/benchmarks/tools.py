@@ -15,6 +15,7 @@ from benchmarks.timing import alone, best_times, make, race, rooms, seconds_in_n
 
 FIRST_CALLS = {
     "solve": "solve(env)",
+    "evaluate": "evaluate(env, [0] * 104)",
     "smdp_q_learning": "smdp_q_learning(env, steps=1, progress=False)",
     "FiniteVectorEnv": "envs = FiniteVectorEnv(env, 1); envs.reset(); envs.step([0])",
 }
@@ -72,6 +73,8 @@ def rows():
             "`plot_sweeps`, 4": lambda: drawn(go.plot_sweeps(env)),
             "`plot_curves`": lambda: drawn(go.plot_curves(experiment)),
             "`plot_moves`": lambda: drawn(go.plot_moves(game, go.solve(game))),
+            "`plot_mdp`, Hanoi's 81 states": lambda: drawn(go.plot_mdp("Hanoi")),
+            "`plot_timeline`, one episode": lambda: drawn(go.plot_timeline(env, plan, seed=0)),
             "`record`, one episode as a GIF": lambda: go.record(
                 plan, env, path.with_suffix(".gif"), seed=0
             ),
