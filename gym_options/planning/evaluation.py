@@ -84,7 +84,7 @@ class PolicyEvaluator:
         task = self._task
         if task.actions.options:
             return read_policy(task, policy, self._choices.available_codes())
-        is_available = task.mdp.available[:, task.actions.primitives]
+        is_available = task.mdp.available.take(task.actions.primitives, axis=1)
         return read_policy(task, policy, np.flatnonzero(is_available))
 
     def values(self, policy: ActionProbabilities) -> np.ndarray:

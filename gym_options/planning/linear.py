@@ -157,19 +157,22 @@ def is_well_connected(matrix: sparse.csr_array) -> bool:
     size = matrix.shape[0]
     if size <= _SMALL:
         return False
-    side = size**0.5
     rows = owners_of(matrix.indptr)
     columns = matrix.indices
-    is_hub = np.bincount(columns) > side + _HUB_FACTOR * matrix.nnz / size
+    if _is_near_diagonal(rows, columns, size):
+        return False
+    is_hub = np.bincount(columns) > size**0.5 + _HUB_FACTOR * matrix.nnz / size
     if is_hub.any():
         is_kept = ~is_hub[columns]
         rows, columns = rows[is_kept], columns[is_kept]
-    if not len(rows) or abs(rows - columns).mean() <= 2 * side:  # Its own order is a good one.
-        return False
-    graph = matrix_of(np.ones(len(rows)), rows, columns, matrix.shape) if is_hub.any() else matrix
+        matrix = matrix_of(np.ones(len(rows)), rows, columns, matrix.shape)
     rank = np.empty(size, np.int64)
-    rank[csgraph.reverse_cuthill_mckee(graph)] = np.arange(size)
-    return bool(abs(rank[rows] - rank[columns]).mean() > 2 * side)
+    rank[csgraph.reverse_cuthill_mckee(matrix)] = np.arange(size)
+    return not _is_near_diagonal(rank[rows], rank[columns], size)
+
+
+def _is_near_diagonal(rows: np.ndarray, columns: np.ndarray, size: int) -> bool:
+    return bool(abs(rows - columns).sum() <= 2 * size**0.5 * len(rows))
 
 
 def without_rows(matrix: sparse.csr_array, dropped: np.ndarray) -> sparse.csr_array:
