@@ -174,14 +174,14 @@ def test_a_policy_is_evaluated_and_played_in_any_form(policy):
     env = two_steps()
     assert evaluate(env, policy) == pytest.approx([4, 4, 0])
     play = as_player(env, policy, np.random.default_rng(0))
-    assert play(0, None) == 0
-    assert np.mean([play(1, None) for _ in range(500)]) == pytest.approx(0.2, abs=0.05)
+    assert play(0, None, True) == 0
+    assert np.mean([play(1, None, False) for _ in range(500)]) == pytest.approx(0.2, abs=0.05)
 
 
 def test_a_plan_is_played_where_the_env_shows_other_observations():
     plan = solve(GridWorld(["S.G"]))
     coordinates = GridWorld(["S.G"], observation="coordinates")
-    assert as_player(coordinates, plan, None)(np.array([0, 1]), None) == 1
+    assert as_player(coordinates, plan, None)(np.array([0, 1]), None, True) == 1
     with pytest.raises(ValueError, match=r"shape \(4,\)"):
         as_player(GridWorld(["S..G"]), plan, None)
 
@@ -201,7 +201,7 @@ def test_a_dict_policy_lists_only_what_it_reaches_and_can_name_options():
         (lambda env: evaluate(env, {"A": "a", "B": "c"}), r"\('B'\): no action .* are 'a', 'b'"),
         (lambda env: evaluate(env, {"A": "a", "C": "a"}), "'C' is no label"),
         (lambda env: evaluate(env, {"A": "a", 0: "a"}), "lists the state 'A' twice"),
-        (lambda env: as_player(env, {"A": "a"}, None)(1, None), "no action in the state 'B'"),
+        (lambda env: as_player(env, {"A": "a"}, None)(1, None, True), "no action in the state 'B'"),
         (lambda env: OptionWrapper(env, [macro(["a", "bb"])]), "'macro a bb'.*Did you mean 'b'"),
         (lambda env: OptionWrapper(env, [Option("a", {"C"})]), "termination: 'C' is no label"),
     ],

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import gymnasium as gym
@@ -5,12 +6,22 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from sb3_contrib import RecurrentPPO
 from sb3_helpers import Loop, same_weights, tiny
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecNormalize
 from worlds import corridor, make
 
-from gym_options import OptionWrapper, TimedActions, check_options, evaluate, macro
+from gym_options import (
+    NoModelError,
+    OptionWrapper,
+    TimedActions,
+    check_options,
+    evaluate,
+    macro,
+    record,
+)
+from gym_options.plots.playing import decisions
 from gym_options.sb3 import PPO, OptionCritic, evaluate_policy, make_vec_env, model_option
 
 
@@ -37,7 +48,6 @@ def test_it_learns_a_task_and_its_options_are_planned_with_exactly():
     env = corridor(4, gamma=0.9)
     settings = {"batch_size": 128, "n_epochs": 4, "learning_rate": 0.02}
     model = critic(make_vec_env(env, 8), n_options=2, **settings).learn(1280)
-    assert evaluate(env, model)[0] == pytest.approx(0.81)
     assert evaluate_policy(model, env, 2, return_episode_rewards=True) == ([1, 1], [3, 3])
     wrapped = OptionWrapper(env, model.options, primitives=False)
     assert evaluate(wrapped, model.policy_over_options)[0] > 0.75
@@ -59,6 +69,30 @@ def test_the_options_and_predict_are_the_same_agent():
     running = (np.array([0, 0]),)
     actions, (options,) = model.predict([1, 1], running, np.array([False, True]), True)
     assert actions.tolist() == [1, 3] and options.tolist() == [0, 1]
+
+
+def test_it_is_played_with_its_running_option_and_is_not_evaluated_without(tmp_path):
+    # Option 0 goes right and never stops. Everywhere but at the start, the choice is 1: go left.
+    env = make("GridWorld", layout=["S..G"], max_episode_steps=6)
+    model = critic(env, n_options=2, policy_kwargs={"net_arch": []})
+    with_fixed_outputs(model, [[0, 50, 0, 0], [0, 0, 0, 50]], [1e-9, 1e-9], [0.25, 0.75])
+    model.policy.choice_net.weight.data[0, 0] = 10
+    assert evaluate_policy(model, env, 1) == (1, 0)
+    assert record(model, env, tmp_path / "film.gif") == [1]
+    with pytest.raises(NoModelError, match=r"has a memory.*policy_over_options"):
+        evaluate(env, model)
+
+
+def test_a_recurrent_model_is_played_with_a_memory_that_each_episode_clears():
+    env = gym.make("Pendulum-v1", max_episode_steps=3)
+    model = RecurrentPPO("MlpLstmPolicy", env, policy_kwargs={"lstm_hidden_size": 4}, device="cpu")
+    played = [x.action for x in itertools.islice(decisions(model, env, seed=0), 6)]
+    for seed in (0, None):
+        observation, state = env.reset(seed=seed)[0], None
+        for _ in range(3):
+            action, state = model.predict(observation, state, deterministic=True)
+            assert np.array_equal(action, played.pop(0))
+            observation = env.step(action)[0]
 
 
 @pytest.mark.parametrize(

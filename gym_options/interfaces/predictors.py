@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
@@ -41,19 +41,36 @@ class _HasActionSpace(Protocol):
 Agent = Predictor | Callable[[Any], Any]
 
 
-def ask(agent: Agent, observation: Any, mask: np.ndarray | None, deterministic: bool = True) -> Any:
-    """The agent's action, among those of the mask if it takes one."""
-    if inspect.isfunction(agent) or not isinstance(agent, Predictor):
-        if not callable(agent):
-            raise ValueError(
-                f"an agent is a model, plan, run or function, not {type(agent).__name__}"
-            )
-        return agent(observation)
-    normaliser = agent.get_vec_normalize_env() if isinstance(agent, _MayNormalise) else None
+def is_model(agent: object) -> TypeGuard[Predictor]:
+    # Asking a protocol takes far longer than most functions do.
+    return not inspect.isfunction(agent) and isinstance(agent, Predictor)
+
+
+def ask(agent: Agent, observation: Any, mask: np.ndarray | None) -> Any:
+    """The agent's action, among those of the mask if it takes one. A model remembers nothing."""
+    if is_model(agent):
+        return ask_model(agent, observation, mask)[0]
+    if not callable(agent):
+        raise ValueError(f"an agent is a model, plan, run or function, not {type(agent).__name__}")
+    return agent(observation)
+
+
+def ask_model(
+    model: Predictor,
+    observation: Any,
+    mask: np.ndarray | None,
+    memory: Any = None,
+    episode_start: np.ndarray | None = None,
+) -> tuple[Any, Any]:
+    """The model's action, and its next memory (SB3's `state`), which is None if it has none."""
+    normaliser = model.get_vec_normalize_env() if isinstance(model, _MayNormalise) else None
     if normaliser is not None:
         observation = normaliser.normalize_obs(observation)
-    masks = {"action_masks": mask} if mask is not None and takes_masks(agent) else {}
-    return agent.predict(observation, deterministic=deterministic, **masks)[0]
+    offered = {"action_masks": mask, "state": memory, "episode_start": episode_start}
+    taken = _keywords_of(model)
+    given = {name: x for name, x in offered.items() if x is not None and name in taken}
+    action, memory = model.predict(observation, deterministic=True, **given)
+    return action, memory if "state" in taken else None
 
 
 def action_count(agent: object) -> int | None:
@@ -63,9 +80,16 @@ def action_count(agent: object) -> int | None:
 
 
 def takes_masks(agent: Predictor) -> bool:
-    return "action_masks" in _parameters(getattr(agent.predict, "__func__", agent.predict))
+    return "action_masks" in _keywords_of(agent)
+
+
+def _keywords_of(model: Predictor) -> frozenset[str]:
+    return _keywords(getattr(model.predict, "__func__", model.predict))
 
 
 @lru_cache(maxsize=32)
-def _parameters(function: Callable[..., Any]) -> frozenset[str]:
-    return frozenset(inspect.signature(function).parameters)
+def _keywords(predict: Callable[..., Any]) -> frozenset[str]:
+    """Its parameters. `**kwargs` stands for those that every model of SB3 takes."""
+    parameters = inspect.signature(predict).parameters
+    takes_any = any(x.kind is x.VAR_KEYWORD for x in parameters.values())
+    return frozenset([*parameters, "state", "episode_start"] if takes_any else parameters)

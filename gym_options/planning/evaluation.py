@@ -49,7 +49,8 @@ def evaluate(
         The (S,) values. A state that has no value, and that no episode reaches, holds NaN.
 
     Raises:
-        NoModelError: if the env has no finite model, or the policy draws at random.
+        NoModelError: if the env has no finite model, or the policy draws at random or has a memory,
+            as a recurrent model does.
         ValueError: if the policy does not fit the env, or an episode can reach a state where it has
             no action or, at γ = 1, where its total grows or swings for ever.
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gym_options.interfaces.places import label_of
-from gym_options.interfaces.predictors import Agent, Predictor, action_count, ask
+from gym_options.interfaces.predictors import Agent, Predictor, action_count, ask_model
 from gym_options.interfaces.stack import action_names_of, known_observations, observations_of
 from gym_options.introspection import tabulating
 from gym_options.mdp.action_names import ActionNames
@@ -21,8 +21,8 @@ from gym_options.tasks import Task, option_wrapper_of
 from gym_options.validation import NoModelError, as_distributions, as_index, first_where
 
 PolicyLike = Agent | ArrayLike | Mapping[Any, Any]
-#: Gives the action for an observation and its mask, if there is one.
-Player = Callable[[Any, np.ndarray | None], Any]
+#: Gives the action for an observation, its mask if there is one, and whether an episode starts.
+Player = Callable[[Any, np.ndarray | None, bool], Any]
 #: A state, an action and its probability.
 Entry = tuple[int, int, float]
 
@@ -30,6 +30,12 @@ Entry = tuple[int, int, float]
 _BATCH = 1024
 # So many states are asked about again, to catch a count or a generator that `tabulating` misses.
 _REPEATED_CALLS = 2000
+_HAS_A_MEMORY = (
+    "the model has a memory (the state that its predict returns), so it has no single action in "
+    "each state. Estimate its return with gym_options.sb3.evaluate_policy. For an OptionCritic, "
+    "evaluate(OptionWrapper(env, model.options, primitives=False), model.policy_over_options) "
+    "gives the exact values of the agent as it samples"
+)
 
 
 class ActionProbabilities(NamedTuple):
@@ -67,26 +73,41 @@ def as_player(env: gym.Env, policy: PolicyLike, rng: np.random.Generator) -> Pla
         shown = known_observations(env)
         if shown is not None and shown.identity != policy.observations.identity:
             policy = policy.policy  # A table by state holds whatever the env shows of the state.
-    is_agent = isinstance(policy, Predictor) or callable(policy)
-    if not numbers and not is_agent:
+    if isinstance(policy, Predictor):
+        return _model_player(policy)
+    if not numbers and not callable(policy):
         raise ValueError(f"a table needs Discrete actions, not {env.action_space}")
-    agent: Any = policy if is_agent else _looking_up(env, policy, len(numbers))
+    function = policy if callable(policy) else _looking_up(env, policy, len(numbers))
     wrapper = option_wrapper_of(env)
     has_names = wrapper is not None and wrapper.action_space == env.action_space
     actions = ActionNames(
         wrapper.action_names if wrapper and has_names else action_names_of(env), numbers.start
     )
 
-    def play(observation: Any, mask: np.ndarray | None) -> Any:
-        answer = ask(agent, observation, mask)
-        if isinstance(answer, np.ndarray) and answer.ndim == 0:
-            answer = answer.item()
-        if not numbers or isinstance(agent, Predictor):
+    def play(observation: Any, mask: np.ndarray | None, is_first: bool) -> Any:
+        answer = _unboxed(function(observation))
+        if not numbers:
             return answer
         choices, chances = zip(*chances_of(answer, actions), strict=True)
         return choices[0] if len(choices) == 1 else choices[rng.choice(len(choices), p=chances)]
 
     return play
+
+
+def _model_player(model: Predictor) -> Player:
+    """Carries the model's memory from one decision to the next, as `evaluate_policy` does."""
+    memory = None
+
+    def play(observation: Any, mask: np.ndarray | None, is_first: bool) -> Any:
+        nonlocal memory
+        action, memory = ask_model(model, observation, mask, memory, np.array([is_first]))
+        return _unboxed(action)
+
+    return play
+
+
+def _unboxed(answer: Any) -> Any:
+    return answer.item() if isinstance(answer, np.ndarray) and answer.ndim == 0 else answer
 
 
 def _looking_up(env: gym.Env, policy: Any, n_actions: int) -> Callable[[Any], Any]:
@@ -138,7 +159,10 @@ def _ask_model(
         low, high = available.searchsorted([states[0] * n_actions, (states[-1] + 1) * n_actions])
         masks = np.isin(states[:, None] * n_actions + np.arange(n_actions), available[low:high])
         masks[~masks.any(axis=1)] = True
-        answers = np.ravel(ask(model, task.mdp.observations.of_many(states), masks)).tolist()
+        given, memory = ask_model(model, task.mdp.observations.of_many(states), masks)
+        if memory is not None:
+            raise NoModelError(_HAS_A_MEMORY)
+        answers = np.ravel(given).tolist()
         if len(answers) != len(states):
             raise ValueError(
                 f"the model gives {len(answers)} actions for a batch of {len(states)} observations"

@@ -151,7 +151,8 @@ def watch(
 
     Args:
         agent: any policy that `evaluate` takes, such as a plan, a run, an SB3 model, a table or a
-            function of the observation. Where it gives probabilities, an action is drawn.
+            function of the observation. Where it gives probabilities, an action is drawn. A
+            recurrent model or an `OptionCritic` keeps its memory through each episode.
         env: the env or its id.
         episodes: how many to play.
         seed: for the first reset, and for the draws of the policy.
@@ -202,7 +203,8 @@ def record(
 
     Args:
         agent: any policy that `evaluate` takes, such as a plan, a run, an SB3 model, a table or a
-            function of the observation. Where it gives probabilities, an action is drawn.
+            function of the observation. Where it gives probabilities, an action is drawn. A
+            recurrent model or an `OptionCritic` keeps its memory through each episode.
         env: the env or its id. It needs an `rgb_array` mode.
         path: a .gif file or, with the `video` extra, a .mp4, .mov, .mkv or .avi file.
         episodes: how many to play.

@@ -25,9 +25,11 @@ def decisions(policy: PolicyLike, env: gym.Env, seed: int | None) -> Iterator[De
     choose = as_player(env, policy, np.random.default_rng(seed).spawn(1)[0])
     method = mask_method(env)
     observation, info = env.reset(seed=seed)
+    is_first = True
     while True:
-        action = choose(observation, current_mask(info, method))
+        action = choose(observation, current_mask(info, method), is_first)
         observation, reward, terminated, truncated, info = env.step(action)
         yield Decision(action, float(reward), info, terminated or truncated)
-        if terminated or truncated:
+        is_first = terminated or truncated
+        if is_first:
             observation, info = env.reset()

@@ -34,7 +34,8 @@ class TicTacToe(FiniteMDPEnv, Game):
         opponent: "random", "minimax", "rules" (Newell and Simon's), a plan, a run, a function, or
             a model with SB3's `predict`. A function or a model is asked at each move, and sees its
             own marks as +1. A function gives a cell or ``{cell: probability}``. A model that picks
-            a taken cell plays a random free one. The attribute `opponent` can be set between moves.
+            a taken cell plays a random free one, and a recurrent model remembers no earlier move.
+            The attribute `opponent` can be set between moves.
         error_rate: the chance that the opponent plays a random free cell instead.
         observation: "board", with +1 for the agent's marks, or the position's "index".
         gamma: the discount that wrappers, planners and learners take by default.

@@ -41,9 +41,9 @@ class OptionCritic(PPO):
     compare with: expect about PPO's score, and options that may differ very little.
 
     The running option is the `state` of `predict`, so pass that back in as for a recurrent model.
-    `evaluate_policy` does so. Without a state, as in `evaluate`, `watch` and `record`, an option is
-    chosen afresh at every step. With ``deterministic=True`` an option stops where its chance of
-    stopping is above a half. Masks and discounts are honoured as in `PPO`.
+    `evaluate_policy`, `watch` and `record` do so. For exact values, see `policy_over_options`. With
+    ``deterministic=True`` an option stops where its chance of stopping is above a half. Masks and
+    discounts are honoured as in `PPO`.
 
     Args:
         policy: "MlpPolicy", "CnnPolicy" or "MultiInputPolicy". `policy_kwargs` are as in SB3.
