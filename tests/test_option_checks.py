@@ -198,3 +198,9 @@ def test_large_observations_are_counted_and_not_printed(in_dict, monkeypatch):
     report = check_options(OptionWrapper(env, [option], gamma=1), steps=300)
     assert str(report).splitlines()[3:] == ["No option can start in 5 states"]
     assert len(report.uncovered) == 2
+
+
+@pytest.mark.parametrize("right", [lambda _: "right", with_info(lambda _, info: "right")])
+def test_a_policy_may_name_its_actions(right):
+    env = OptionWrapper(corridor(4), [Option(1, {2}, {0, 1}), Option(right, {2}, {0, 1})])
+    assert check_options(env, steps=100).options[1].problems == ("repeats action 4",)

@@ -77,9 +77,8 @@ def check_options(env: EnvSource, *, steps: int = 50_000, seed: int = 0) -> Opti
 def _exact_report(wrapper: OptionWrapper) -> OptionReport:
     inner = wrapper.env
     names = wrapper.action_names[len(wrapper.actions.primitives) :]
-    runs, uncovered = exact_runs(
-        Task(read_model(inner), ActionSet((), wrapper.options), 1.0, names)
-    )
+    actions = ActionSet((), wrapper.options, env_action_names=wrapper.actions.env_action_names)
+    runs, uncovered = exact_runs(Task(read_model(inner), actions, 1.0, names))
     shown: list[Any] = uncovered[:SHOWN_STATES]
     if shows_its_states(inner):
         shown = [label_of(inner, state) for state in shown]

@@ -76,7 +76,8 @@ class RandomPlay:
         self._env = env
         self._options = actions.options
         self._random = np.random.default_rng(seed).spawn(1)[0]
-        numbers = EnvActions(env.action_space).numbers
+        env_actions = EnvActions(env.action_space, actions.env_action_names)
+        numbers = env_actions.numbers
         self._primitives = [macro([numbers[x] if numbers else x]) for x in actions.primitives]
         self._masked = list(actions.primitives) if numbers else []
         self._mask_method = mask_method(env)
@@ -88,8 +89,9 @@ class RandomPlay:
             max_steps=_STEP_LIMIT,
             seed=int(self._random.integers(2**62)),
             observations=observations,
+            action_names=actions.env_action_names,
         )
-        self._comparison = _Comparison(self._options, env.action_space)
+        self._comparison = _Comparison(self._options, env_actions)
         self._runs: list[list[_Run]] = [[] for _ in self._options]
         self.uncovered = SeenObservations()
         self._reset(seed)
@@ -187,9 +189,9 @@ class _Comparison:
     They are asked while the env stands there, so those that read it or its info answer truly.
     """
 
-    def __init__(self, options: Sequence[BaseOption], action_space: gym.Space) -> None:
+    def __init__(self, options: Sequence[BaseOption], actions: EnvActions) -> None:
         self._options = options
-        self._actions = EnvActions(action_space)
+        self._actions = actions
         # A script may have side effects, so it is known by its function and never asked.
         self._is_scripted = [
             any(isinstance(member, Script) for member in with_descendants([option]))
