@@ -66,6 +66,24 @@ def test_results_do_not_depend_on_the_backend():
         assert small_experiment().rows() == expected
 
 
+def test_runs_that_draw_from_the_global_generators_repeat_also_on_threads():
+    def student(env, *, steps):
+        env.reset()
+        time.sleep(0.01)  # Another thread would seed the generator meanwhile.
+        return env.step(np.random.randint(4)), np.random.rand()
+
+    def outcomes(n_jobs):
+        stumble = Option(lambda _: np.random.randint(4), 0.5)
+        env = OptionWrapper(corridor(4), [stumble], primitives=False)
+        agents = {"ours": (env, smdp_q_learning), "student": student}
+        runs = run_experiment(corridor(), agents, steps=200, seeds=2, n_jobs=n_jobs).runs
+        draws = [run.result[1] for run in runs["student"].values()]
+        return draws, [run.episodes.length.tolist() for run in runs["ours"].values()]
+
+    with joblib.parallel_config(backend="threading"):
+        assert outcomes(n_jobs=4) == outcomes(n_jobs=1)
+
+
 def always(action):
     def learner(env, *, seed, episodes):
         for _ in range(episodes):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import random
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -17,6 +18,8 @@ from gym_options.validation import suggestion
 Learner = Callable[..., Any]
 
 _BUDGETS = ("steps", "episodes")
+# Threads share the global generators, so the runs that may draw from those take turns.
+_using_global_generators = threading.RLock()
 
 
 def _takes(learner: Learner, name: str) -> bool:
@@ -61,11 +64,13 @@ def arguments_for(learner: Learner, arguments: dict[str, Any], seed: int) -> dic
 @contextlib.contextmanager
 def global_generators_seeded(seed: int) -> Iterator[None]:
     """Seed `random` and `np.random`, and put the user's own streams back afterwards."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+    with _using_global_generators:
+        python_state = random.getstate()
+        numpy_state = np.random.get_state()
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

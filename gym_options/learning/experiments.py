@@ -24,7 +24,7 @@ from gym_options.learning.calling import (
     function_of,
     global_generators_seeded,
 )
-from gym_options.learning.cancellation import Cancellation
+from gym_options.learning.cancellation import Cancellation, is_in_experiment
 from gym_options.learning.curves import Experiment
 from gym_options.learning.dyna import smdp_dyna
 from gym_options.learning.episodes import RecordedRun
@@ -119,16 +119,19 @@ def run_experiment(
     jobs = [(name, seed) for seed in _listed(seeds) for name in setups]
 
     # Compiled loops release the GIL, so threads use every core with no processes to start.
-    is_compiled = all(_is_compiled(*setup) for setup in setups.values())
-    parallel = joblib.Parallel(
-        n_jobs, prefer="threads" if is_compiled else "processes", return_as="generator"
-    )
+    is_compiled = {name: _is_compiled(*setup) for name, setup in setups.items()}
+    preferred = "threads" if all(is_compiled.values()) else "processes"
+    if is_in_experiment():  # Other threads would wait for ever for the outer run's generators.
+        n_jobs = 1
+    parallel = joblib.Parallel(n_jobs, prefer=preferred, return_as="generator")
     cancellation = Cancellation()
     experiment = Experiment({}, interrupted=True)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
         cleanup.callback(cancellation.request_and_wait)
         runs = parallel(
-            joblib.delayed(_run)(name, *setups[name], seed, arguments, cancellation)
+            joblib.delayed(_run)(
+                name, *setups[name], is_compiled[name], seed, arguments, cancellation
+            )
             for name, seed in jobs
         )
         cleanup.callback(_abandon, runs)
@@ -190,6 +193,7 @@ def _run(
     name: str,
     factory: EnvFactory,
     learner: Learner,
+    is_compiled: bool,
     seed: int,
     arguments: dict[str, Any],
     cancellation: Cancellation,
@@ -198,7 +202,7 @@ def _run(
     # Generators with one seed would draw the same numbers, and tie exploration to the env's slips.
     env_seed, space_seed, global_seed = np.random.SeedSequence(seed).generate_state(3).tolist()
     with cancellation.covering_a_run(), contextlib.ExitStack() as stack:
-        if function_of(learner) not in _TABULAR_LEARNERS:  # Ours may run on several threads.
+        if not is_compiled:  # The learner, the env or an option may then draw from these.
             stack.enter_context(global_generators_seeded(global_seed))
         env = as_env(factory())
         gamma = read_gamma(env, settings.get("gamma"), default=1.0)
