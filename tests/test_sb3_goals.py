@@ -154,6 +154,7 @@ def test_goals_in_hindsight_come_later_in_the_same_episode(monkeypatch):
         ({"goal_of": lambda state: [0] * (state + 1)}, "as many finite numbers"),
         ({"goal_of": with_info(lambda _, info: 0)}, "observation alone"),
         ({"env": lambda: Loop(spaces.MultiBinary(2))}, "Discrete or a bounded Box"),
+        ({"env": lambda env=corridor(): env}, "the same env each time"),  # noqa: B008
     ],
 )
 def test_wrong_arguments_are_named(wrong, message):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 
 import gymnasium as gym
 
@@ -31,3 +32,9 @@ def copy_env(env: gym.Env, *more_code: object) -> gym.Env:
 def check_copyable(env: gym.Env, *more_code: object) -> None:
     """Raise what `copy_env` would."""
     copy_env(env, *more_code)
+
+
+def check_distinct(envs: Sequence[gym.Env]) -> None:
+    """Refuse what a function such as ``lambda: env`` gives, where copies are needed."""
+    if len({id(env.unwrapped) for env in envs}) < len(envs):
+        raise ValueError("env gives the same env each time: make a new one inside the function")

@@ -13,7 +13,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from gym_options.interfaces.copying import copy_env
+from gym_options.interfaces.copying import check_distinct, copy_env
 from gym_options.mdp.env_masks import mask_method
 from gym_options.options.batching import run_together
 from gym_options.options.runner import STOP_REASON_NUMBERS
@@ -61,8 +61,7 @@ class OptionVectorEnv(SyncVectorEnv, MaskedVectorEnv):
     ) -> None:
         makers = _makers(env, as_count("num_envs", num_envs))
         super().__init__(makers, autoreset_mode=AutoresetMode(autoreset_mode))
-        if len({id(x.unwrapped) for x in self.envs}) < self.num_envs:
-            raise ValueError("env gives the same env each time: make a new one inside the function")
+        check_distinct(self.envs)
         wrapper = option_wrapper_of(self.envs[0])
         self.option_gamma = None if wrapper is None else wrapper.gamma
         self._latest: list[Any] = []

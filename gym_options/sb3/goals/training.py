@@ -6,7 +6,7 @@ import copy
 import math
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import numpy as np
 import torch
@@ -18,7 +18,7 @@ from gym_options.sb3.goals.experience import HindsightReplay, Places, Steps
 from gym_options.sb3.goals.family import GoalFamily
 from gym_options.sb3.goals.practice import Practice
 from gym_options.sb3.goals.seeker import GoalOf, GoalSeeker
-from gym_options.skills.env_source import EnvSource, spare_env
+from gym_options.skills.env_source import EnvSource, spare_envs
 from gym_options.validation import as_count, as_number
 
 _BATCH_SIZE = 256
@@ -99,7 +99,7 @@ def train_goal_option(
         raise ValueError(f"learning_rate must be above 0, not {learning_rate}")
     random = np.random.default_rng(None if seed is None else as_count("seed", seed, minimum=0))
     with ExitStack() as stack:
-        envs = [stack.enter_context(closing(spare_env(env, goal_of))) for _ in range(n_envs)]
+        envs = [stack.enter_context(x) for x in spare_envs(env, n_envs, goal_of)]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(random.integers(2**31)))
             seeker = GoalSeeker(envs[0], goal_of, tolerance, net_arch)
