@@ -94,6 +94,7 @@ class OptionAgent(BaseAlgorithm):
 
     def _before_setup(self, stock_buffer_classes: tuple[type, ...]) -> None:
         """Settle γ, the masks and the classes. A model loaded with no env keeps its saved ones."""
+        _check_counts_from_zero(self.observation_space)
         saved = vars(self).pop("saved_masks", {})
         old_rule = migration.take_old_rule(vars(self))
         if self.env is None:
@@ -356,3 +357,14 @@ class _StepBar(ProgressBarCallback):
     def _on_step(self) -> bool:
         self.pbar.update(self.model.num_primitive_steps - self._first_step - self.pbar.n)
         return True
+
+
+def _check_counts_from_zero(observations: gym.Space) -> None:
+    """SB3 ignores an observation's `start`, and would crash on reaching one of the last states."""
+    parts = observations.values() if isinstance(observations, gym.spaces.Dict) else [observations]
+    for part in parts:
+        if isinstance(part, (gym.spaces.Discrete, gym.spaces.MultiDiscrete)) and part.start.any():
+            raise ValueError(
+                f"SB3's networks need observations that count from 0, not {part}: wrap the env in "
+                "Gymnasium's FlattenObservation, which makes them one-hot"
+            )
