@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -76,6 +77,15 @@ def test_files_and_pickles(bend, tmp_path):
     path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(ValueError, match="damaged"):
         GoalFamily.load(path, env, position)
+
+
+def test_a_kept_file_opens():
+    env = make("GridWorld", layout=["S..."], observation="coordinates")
+    go_to = GoalFamily.load(Path(__file__).parent / "saved" / "v2-goal-options.npz", env, position)
+    wrapped = OptionWrapper(env, [go_to], primitives=False)
+    wrapped.reset()
+    assert [wrapped.step([0, column])[4]["steps"] for column in (3, 1, 2, 0)] == [3, 2, 1, 2]
+    assert (go_to.max_steps, len(go_to.goals)) == (8, 4)
 
 
 class Slider(gym.Env):

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -225,6 +226,25 @@ def test_files_and_pickles_keep_the_agent(tmp_path):
     tiny(PPO, "FourRooms").save(tmp_path / "flat")
     with pytest.raises(ValueError, match="loads only its own files"):
         OptionCritic.load(tmp_path / "flat")
+
+
+def test_a_kept_file_opens_and_trains_on():
+    env = corridor(4, gamma=0.9)
+    model = OptionCritic.load(Path(__file__).parent / "saved" / "v2-option-critic.zip", env)
+    wrapped = OptionWrapper(env, model.options, primitives=False)
+    assert evaluate(wrapped, model.policy_over_options)[0] == pytest.approx(0.80269, abs=1e-4)
+    assert (model.n_options, model.deliberation_cost) == (2, 0.05)
+    assert model.learn(1).option_use.shares.sum() == 1
+
+
+@pytest.mark.parametrize("agent", [PPO, OptionCritic])
+def test_observations_that_do_not_count_from_zero_are_refused_with_a_way_out(agent):
+    env = gym.wrappers.TransformObservation(
+        corridor(4), lambda state: state + 1, spaces.Discrete(4, start=1)
+    )
+    with pytest.raises(ValueError, match=r"count from 0.*FlattenObservation"):
+        tiny(agent, env)
+    assert tiny(agent, gym.wrappers.FlattenObservation(env)).observation_space.shape == (4,)
 
 
 @pytest.mark.parametrize(

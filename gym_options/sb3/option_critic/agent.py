@@ -60,7 +60,7 @@ class OptionCritic(PPO):
 
     Attributes:
         option_use: the `shares`, `durations` and `difference` of the options in the last rollout,
-            which are also logged. None before any training.
+            which are also logged. None until it trains, also after `load`.
 
     Raises:
         ValueError: if the policy is of another kind, or `use_sde` is set.
@@ -117,6 +117,10 @@ class OptionCritic(PPO):
         if self.rollout_buffer_class not in (None, *self._buffer_classes):
             raise ValueError("OptionCritic has its own buffer, and takes no rollout_buffer_class")
         super()._setup_model()
+
+    def _excluded_save_params(self) -> list[str]:
+        # Its pickle would tie every file to the name of a private module.
+        return [*super()._excluded_save_params(), "option_use"]
 
     @property
     def n_options(self) -> int:
