@@ -14,7 +14,14 @@ from sb3_helpers import DEVICE, Loop
 from worlds import corridor, hide_model
 
 from gym_options import Option, OptionWrapper, option_models, save, subgoal_option, with_info
-from gym_options.sb3 import PPO, TrainedOptions, make_vec_env, train_option, train_options
+from gym_options.sb3 import (
+    PPO,
+    OptionCritic,
+    TrainedOptions,
+    make_vec_env,
+    train_option,
+    train_options,
+)
 from gym_options.sb3.curriculum import Curriculum
 from gym_options.sb3.encoder import ObservationEncoder, flat_rows
 
@@ -82,6 +89,14 @@ def test_an_option_neither_starts_nor_goes_on_where_it_cannot_arrive():
     assert [back.termination(state) for state in range(6)] == [1, 1 / 128, 1 / 128, 1, 1, 1]
     assert [on.can_start(state) for state in range(6)] == [1, 1, 1, 1, 1, 0]
     assert run(Ratchet(), on)[0] == 5
+
+
+@untrained
+def test_an_option_goes_on_through_a_dip_in_its_value_where_it_could_not_start():
+    options = train_options(grid("S#."), [1], steps=1, **QUICK | {"n_envs": 1})
+    options._parts.network.value_weights.data[:] = 0
+    options._parts.network.value_biases.data[:] = np.log(0.05)
+    assert not options[0].can_start(0) and options[0].termination(0) < 0.01
 
 
 class Ladder(gym.Env):
@@ -234,11 +249,15 @@ def test_a_seed_repeats_and_the_bar_and_a_warning_show_an_option_that_fails(caps
     monkeypatch.setattr("tqdm.std.time", iter(range(10_000)).__next__)
     env = grid("S.#.")
     policies = []
+    torch_state = torch.get_rng_state()
+    numpy_state = np.random.get_state()[1].copy()
     for _ in range(2):
         with pytest.warns(UserWarning, match="'walled in' in 0%"):
             options = train_options(env, {"near": 1, "walled in": 2}, steps=600, **QUICK)
         policies.append(options[0].policy(0).tolist())
     assert policies[0] == policies[1] and not options[1].can_start(0)
+    assert torch.equal(torch.get_rng_state(), torch_state)
+    assert np.array_equal(np.random.get_state()[1], numpy_state)
     assert re.search(r"near \d+%, walled in 0%", capsys.readouterr().err)
 
 
@@ -299,7 +318,7 @@ def test_the_tables_quick_minigrid_shows_what_the_real_one_does(name, monkeypatc
 
 def test_a_wrong_algorithm_or_subgoal_is_refused_before_training():
     env = Loop(spaces.Discrete(2))
-    for algorithm in ("PPO", dict, lambda **_: None, sb3_contrib.MaskablePPO):
+    for algorithm in ("PPO", dict, lambda **_: None, sb3_contrib.MaskablePPO, OptionCritic):
         with pytest.raises(ValueError, match="algorithm"):
             train_option(env, 3, algorithm=algorithm)
     assert env.received == []

@@ -22,8 +22,10 @@ from gym_options.sb3.network_actions import NetworkActions
 from gym_options.sb3.option_network import OptionNetwork
 from gym_options.skills.subgoals import GuidedParts
 
-#: An option runs where its value is at least this. A sure run of `max_steps` steps is worth 0.13.
+#: An option can start from this value. A sure run of `max_steps` steps is worth 0.13.
 MIN_VALUE = 0.1
+# It goes on down to this one, since under a partial view its value dips when it looks away.
+_HOPELESS_VALUE = 0.01
 # A value can be wrong, as in a state that training never saw. So an option also stops by chance,
 # on average after this many times `max_steps`. A timeout would leave the option no longer Markov.
 _PATIENCE = 8
@@ -42,16 +44,19 @@ class LearnedParts:
         self.network = OptionNetwork(env.observation_space, env.action_space, net_arch)
         # Each is marked once, so that all the options share its batch.
         self._policy = batched(self._act)
-        self._region = batched(self._can_arrive)
+        self._is_worth = batched(self._has_value)
         self.values = batched(self._values)
 
     def option(self, number: int, name: str, subgoal: Part, max_steps: int) -> Option:
         policy = marked(self._policy, bound=(number,), reads_info=self.actions.reads_masks)
-        parts = GuidedParts(policy, subgoal, marked(self._region, bound=(number,)), None)
+        start_region = marked(self._is_worth, bound=(number, MIN_VALUE))
+        running_region = marked(self._is_worth, bound=(number, _HOPELESS_VALUE))
+        starts = GuidedParts(policy, subgoal, start_region, None).starts
+        stops = GuidedParts(policy, subgoal, running_region, None).stops
         if isinstance(subgoal, MarkedFunction) and subgoal.reads_info:
-            return _TimedOption(max_steps, policy, parts.stops, parts.starts, name, subgoal=subgoal)
-        termination = partial(_stop_chance, parts, 1 / (_PATIENCE * max_steps))
-        return Option(policy, termination, parts.starts, name, subgoal=subgoal)
+            return _TimedOption(max_steps, policy, stops, starts, name, subgoal=subgoal)
+        termination = partial(_stop_chance, stops, 1 / (_PATIENCE * max_steps))
+        return Option(policy, termination, starts, name, subgoal=subgoal)
 
     def _act(
         self, observations: Any, options: np.ndarray, infos: list[Info] | None = None
@@ -73,9 +78,9 @@ class LearnedParts:
         with torch.inference_mode():
             return self.network.value_logits(self._features(rows)).sigmoid().numpy()
 
-    def _can_arrive(self, observations: Any, options: np.ndarray) -> np.ndarray:
+    def _has_value(self, observations: Any, options: np.ndarray, least: np.ndarray) -> np.ndarray:
         rows = flat_rows(self.observation_space, unstack(observations, len(options)))
-        return self._values(rows)[np.arange(len(rows)), options] >= MIN_VALUE
+        return self._values(rows)[np.arange(len(rows)), options] >= least
 
     def _features(self, rows: np.ndarray) -> torch.Tensor:
         return self.network.encoder(torch.from_numpy(rows))
@@ -101,5 +106,5 @@ class _TimedOption(Option):
         return 0.0, tagged(super().begin(observation), taken + 1)
 
 
-def _stop_chance(parts: GuidedParts, least: float, observation: Any) -> float:
-    return 1.0 if parts.stops(observation) else least
+def _stop_chance(stops: Part, least: float, observation: Any) -> float:
+    return 1.0 if stops(observation) else least

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -13,6 +13,7 @@ from gymnasium import spaces
 from stable_baselines3.common.logger import Logger
 from tqdm import tqdm
 
+from gym_options.learning.calling import global_generators_seeded
 from gym_options.options.markers import InfoSource
 from gym_options.options.parts import Part
 from gym_options.sb3.batching_vec_env import BatchingVecEnv
@@ -43,24 +44,24 @@ _MAX_RESETS = 1000
 def practise(
     parts: LearnedParts,
     curriculum: Curriculum,
-    make_env: Callable[[], gym.Env],
+    copies: list[gym.Env],
     *,
     steps: int,
     seed: int,
-    n_envs: int,
     learning_rate: float,
     progress: bool,
 ) -> None:
     """Train the network with PPO, in whole rollouts, until `steps` primitive steps are taken."""
-    envs = BatchingVecEnv([lambda: Practice(make_env(), parts, curriculum)] * n_envs)
+    envs = BatchingVecEnv([partial(Practice, env, parts, curriculum) for env in copies])
     bar = tqdm(total=steps, unit="step", unit_scale=True, delay=1, disable=not progress)
-    with closing(envs), bar:
+    # SB3 seeds the global generators, which the user's program must get back as they were.
+    with closing(envs), bar, global_generators_seeded(seed), torch.random.fork_rng(devices=[]):
         model = PPO(
             GaussianOptionPolicy if isinstance(envs.action_space, spaces.Box) else OptionPolicy,
             envs,
             lambda _: learning_rate * _slowing(curriculum.steps / steps),
             gamma=1 - 2 / curriculum.max_steps,
-            batch_size=_SAMPLES_PER_ENV * n_envs,
+            batch_size=_SAMPLES_PER_ENV * len(copies),
             rollout_buffer_class=_RelativeAdvantages,
             policy_kwargs={"network": parts.network},
             seed=seed,

@@ -18,6 +18,7 @@ from gym_options.options.runner import OptionRunner
 from gym_options.sb3.model_options import RecurrentOption, as_batched_part
 from gym_options.sb3.model_policies import ModelPolicy, restored_policy
 from gym_options.sb3.on_policy import PPO
+from gym_options.sb3.option_critic.agent import OptionCritic
 from gym_options.sb3.vec_env_factory import default_policy, make_vec_env, vec_env_of
 from gym_options.skills.subgoals import DEFAULT_GAMMA, guided_option
 from gym_options.tasks import as_env, read_gamma, without_options
@@ -126,6 +127,8 @@ def _check_algorithm(algorithm: object) -> None:
     is_other_class = isinstance(algorithm, type) and not issubclass(algorithm, BaseAlgorithm)
     if algorithm is not None and (is_other_class or not callable(algorithm)):
         raise ValueError(f"algorithm must be a class such as PPO, not {algorithm!r}")
+    if isinstance(algorithm, type) and issubclass(algorithm, OptionCritic):
+        raise ValueError("the algorithm OptionCritic learns several options, not one: use PPO")
 
 
 def _count_arrivals(option: BaseOption, task: gym.Env, patience: int, seed: int | None) -> int:

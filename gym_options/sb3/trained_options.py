@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, overload
 
 import gymnasium as gym
@@ -19,7 +18,7 @@ from gym_options.sb3.curriculum import Curriculum
 from gym_options.sb3.learned_parts import LearnedParts
 from gym_options.sb3.network_files import Path, form_of, read_network, set_weights, write_network
 from gym_options.sb3.practice import practise
-from gym_options.skills.env_source import EnvSource, spare_env
+from gym_options.skills.env_source import EnvSource, spare_env, spare_envs
 from gym_options.skills.subgoals import subgoal_name
 from gym_options.validation import as_count, as_number
 
@@ -46,11 +45,11 @@ def train_options(
     The options take turns in one stream of experience, and each begins where the last one ended.
     So "open the door" is practised once "get the key" works. The env's rewards are ignored.
 
-    Each option also learns its value: its discounted chance of arriving. It can start where that
-    is at least 0.1 and its subgoal does not hold yet, and it stops everywhere else. In case the
-    value is wrong, it also stops with probability 1 / (8 `max_steps`) at each step or, if its
-    subgoal reads the info, after `max_steps` steps. It samples Discrete actions, and takes the mean
-    of its actions in a `Box`. Training runs on the CPU.
+    Each option also learns its value: its discounted chance of arriving. It can start where the
+    value is at least 0.1 and its subgoal does not hold yet. It stops at the subgoal, and where the
+    value falls below 0.01. In case the value is wrong, it also stops with probability
+    1 / (8 `max_steps`) at each step or, if its subgoal reads the info, after `max_steps` steps. It
+    samples Discrete actions, and takes the mean of its actions in a `Box`. Training is on the CPU.
 
     Args:
         env: an env, its id, or a function that makes one. An env is copied, and any options that
@@ -152,16 +151,15 @@ class TrainedOptions(Sequence[Option]):
             raise ValueError("subgoals is empty, so there is nothing to learn")
         named = dict(zip(self.arrival_rates, self._subgoals, strict=True))
         curriculum = Curriculum(named, self._settings["max_steps"])
-        settings = {key: self._settings[key] for key in ("n_envs", "learning_rate")}
         try:
             practise(
                 self._parts,
                 curriculum,
-                partial(spare_env, self._source),
+                spare_envs(self._source, self._settings["n_envs"]),
                 steps=steps,
                 seed=self._new_seed(),
+                learning_rate=self._settings["learning_rate"],
                 progress=progress,
-                **settings,
             )
         finally:  # After Ctrl-C the options keep what they have learned.
             self.steps += curriculum.steps

@@ -12,9 +12,6 @@ from learned_options.minigrid_events import SUBGOALS, Events
 from learned_options.quick_view import QuickView
 from learned_options.rows import FLAT, HINTS, LEARNED, REPEATS, Row
 
-# The rooms are small.
-MAX_STEPS = 64
-
 
 def make_world(name):
     world = gym.make(f"MiniGrid-{name}-v0").unwrapped
@@ -31,11 +28,11 @@ def flat(name, budget, wrap, seed):
     return train_to_success(new_agent(make_env, seed), make_env, budget)
 
 
-def learned(name, events, pretraining, budget, seed):
+def learned(name, events, max_steps, pretraining, budget, seed):
     subgoals = {x: SUBGOALS[x] for x in events}
     make_plain = partial(make_world, name)
     options = train_options(
-        make_plain, subgoals, steps=pretraining, max_steps=MAX_STEPS, seed=seed, progress=False
+        make_plain, subgoals, steps=pretraining, max_steps=max_steps, seed=seed, progress=False
     )
 
     def make_env():
@@ -44,9 +41,9 @@ def learned(name, events, pretraining, budget, seed):
     return train_to_success(new_agent(make_env, seed), make_env, budget, options.steps)
 
 
-def row(key, name, events, *, seeds, pretraining, budget):
+def row(key, name, events, *, seeds, max_steps, pretraining, budget):
     methods = {
-        LEARNED: partial(learned, name, events, pretraining, budget),
+        LEARNED: partial(learned, name, events, max_steps, pretraining, budget),
         FLAT: partial(flat, name, budget, lambda env: env),
         HINTS: partial(flat, name, budget, Hints),
         REPEATS: partial(flat, name, budget, with_repeats),
@@ -60,6 +57,7 @@ ROWS = [
         "DoorKey-8x8",
         ["key", "door", "goal"],
         seeds=5,
+        max_steps=64,
         pretraining=250_000,
         budget=400_000,
     ),
@@ -68,7 +66,8 @@ ROWS = [
         "MultiRoom-N6",
         ["door", "goal"],
         seeds=3,
-        pretraining=600_000,
+        max_steps=32,
+        pretraining=1_000_000,
         budget=2_000_000,
     ),
 ]
