@@ -13,7 +13,9 @@ from worlds import corridor, make
 from gym_options import Option, OptionVectorEnv, OptionWrapper, check_options, timeout, with_info
 from gym_options.sb3 import GoalFamily, train_goal_option
 from gym_options.sb3.goals.experience import HindsightReplay, Places, Steps
-from gym_options.sb3.goals.seeker import Views
+from gym_options.sb3.goals.practice import Practice
+from gym_options.sb3.goals.seeker import GoalSeeker, Views
+from gym_options.sb3.goals.training import _Learner
 
 pytestmark = pytest.mark.filterwarnings("ignore:after .* steps only")
 
@@ -125,6 +127,20 @@ def test_masks_hold_in_training_and_in_the_options():
     env.step([3])
     assert all(env.received for env in made)
     assert all(action != state % 3 - 1 for env in made for state, action in env.received)
+
+
+def test_a_target_leaves_out_masked_actions_and_each_episode_has_its_own_number():
+    env = gym.wrappers.TimeLimit(Loop(spaces.Discrete(2), lambda _: {"action_mask": [1, 0]}), 2)
+    seeker = GoalSeeker(env, position, tolerance=0.5, net_arch=[])
+    outputs = seeker.network.critic[0]
+    outputs.weight.data.zero_()
+    outputs.bias.data.copy_(torch.tensor([5, 0, 10]))  # The chances are 1/2 and, if masked, 1.
+    random = np.random.default_rng(0)
+    practice = Practice([env], seeker, Places(1, 1, random), 8, random)
+    steps = [practice.explore() for _ in range(5)]
+    assert np.diff([step.episodes[0] for step in steps]).tolist() == [0, 1, 0, 1]
+    learner = _Learner(seeker, 0.8, 1e-3, 1, random)
+    assert learner._targets(steps[1], np.float32([[9]])).item() == pytest.approx(0.4)
 
 
 def test_a_seed_settles_the_result_and_leaves_torch_alone():

@@ -152,13 +152,26 @@ def test_values_use_the_discount_of_each_decision_and_bootstrap_at_a_time_limit(
     assert values.detach().cpu().numpy() == pytest.approx(np.full((4, 2), 4 / 3), abs=0.1)
 
 
+def test_a_rollout_follows_the_running_option_to_each_time_limit_and_no_further():
+    env = gym.wrappers.TimeLimit(make("GridWorld", layout=["S."]), 3)
+    model = critic(env, n_options=2, gamma=0.5, gae_lambda=0, learning_rate=0)
+    with_fixed_outputs(model, np.zeros(8), [1e-9, 1e-9], [0.5, 0.5])
+    model.policy.value_net.weight.data.zero_()
+    model.policy.value_net.bias.data.copy_(torch.tensor([0, 2]))
+    buffer = model.learn(16).rollout_buffer
+    assert buffer.choices.is_fresh.tolist() == [step % 3 == 0 for step in range(16)]
+    # No step pays, so a return is half the value of the option that acted.
+    assert buffer.returns.ravel() == pytest.approx(buffer.choices.options.tolist(), abs=1e-5)
+
+
 def test_masks_hold_in_training_in_predict_and_in_the_options():
     def masked():
         return Loop(spaces.Discrete(3, start=-1), lambda s: {"action_mask": np.arange(3) != s % 3})
 
     env = masked()
-    model = critic(env).learn(64)
+    model = critic(env, learning_rate=0).learn(64)
     assert all(action != state % 3 - 1 for state, action in env.received)
+    assert model.logger.name_to_value["train/approx_kl"] == pytest.approx(0, abs=1e-6)
     assert set(model.predict([0] * 50, action_masks=[1, 0, 1])[0]) == {-1, 1}
     with pytest.raises(ValueError, match="does not follow from this observation"):
         model.predict(0)
