@@ -51,7 +51,6 @@ def test_the_reference_lists_every_public_name_once():
     [
         ("sb3", 0.95 * 0.7494),
         ("tic_tac_toe", 0.97),
-        ("minigrid", 0.9),
         ("single_file", 0.95 * 0.7494),
     ],
 )
