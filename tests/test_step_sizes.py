@@ -9,6 +9,8 @@ from gym_options import (
     FiniteMDPEnv,
     evaluate,
     intra_option_q_learning,
+    option_critic,
+    smdp_dyna,
     smdp_q_learning,
     smdp_sarsa,
     solve,
@@ -80,3 +82,9 @@ def test_options_are_ahead_early_and_no_worse_at_the_end():
     )
     assert options[:10].mean() < flat[:10].mean() / 2
     assert options[-30:].mean() < 1.05 * flat[-30:].mean() < 37
+
+
+@pytest.mark.parametrize("learner", [smdp_dyna, option_critic])
+def test_a_learner_with_no_adaptive_step_sizes_refuses_to_use_them(learner):
+    with pytest.raises(ValueError, match="alpha cannot be None"):
+        learner("FourRooms", steps=10, alpha=None)

@@ -107,7 +107,9 @@ def smdp_q_learning(
         >>> run.q[0].round(3)
         array([0.125, 0.25 , 0.125, 0.125, 0.25 ])
     """
-    settings = Settings(steps, episodes, seed, gamma, alpha, epsilon, resume, progress)
+    settings = Settings(
+        steps, episodes, seed, gamma, alpha, epsilon, resume, progress, can_adapt=True
+    )
     needs = Needs.STEPS if interrupt else Needs.STEPS_IF_POSSIBLE
     training = Training("smdp_q_learning", env, needs, settings)
     learned = _smdp_values(training.experience, initial_q, alpha)
@@ -154,7 +156,9 @@ def smdp_sarsa(
         >>> smdp_sarsa(env, steps=5000, trace_decay=0.5, seed=0).policy[:3]
         array([1, 1, 1])
     """
-    settings = Settings(steps, episodes, seed, gamma, alpha, epsilon, resume, progress)
+    settings = Settings(
+        steps, episodes, seed, gamma, alpha, epsilon, resume, progress, can_adapt=True
+    )
     needs = Needs.STEPS if interrupt else Needs.STEPS_IF_POSSIBLE
     training = Training("smdp_sarsa", env, needs, settings)
     learned = _smdp_values(training.experience, initial_q, alpha)
@@ -207,7 +211,9 @@ def intra_option_q_learning(
         >>> print(evaluate(env, run)[0] > 0.7)
         True
     """
-    settings = Settings(steps, episodes, seed, gamma, alpha, epsilon, resume, progress)
+    settings = Settings(
+        steps, episodes, seed, gamma, alpha, epsilon, resume, progress, can_adapt=True
+    )
     training = Training("intra_option_q_learning", env, Needs.STEPS, settings)
     tables = training.experience.tables
     initial_q = as_number("initial_q", initial_q)

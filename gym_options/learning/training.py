@@ -51,6 +51,8 @@ class Settings:
     epsilon: Schedule | None
     resume: Run | None
     progress: bool
+    #: Whether the rule has `StepSizes`.
+    can_adapt: bool = False
 
 
 class Training:
@@ -62,6 +64,11 @@ class Training:
         earlier = settings.resume
         if earlier is not None and not (isinstance(earlier, Run) and earlier.learner == name):
             raise ValueError(f"resume must be a run of {name}, not {earlier!r}")
+        if settings.alpha is None and not settings.can_adapt:
+            raise ValueError(
+                f"{name} has no adaptive step sizes, so alpha cannot be None: give a number, a "
+                "pair or a function, or leave alpha out"
+            )
         self._name = name
         self._needs = needs
         self._settings = settings
