@@ -156,6 +156,17 @@ def test_it_warns_of_a_policy_that_does_not_arrive():
         quickly("CartPole-v1", tolerance=1e-3)
 
 
+def test_ctrl_c_keeps_what_has_been_learned():
+    def interrupt_in_state_3(state):
+        if state == 3:
+            raise KeyboardInterrupt
+        return state
+
+    with pytest.warns(UserWarning, match="Ctrl-C ended the training"):
+        go_to = quickly(lambda: Loop(spaces.Discrete(2)), interrupt_in_state_3, steps=10**6)
+    assert go_to.goals.tolist() == [[0], [1], [2]]
+
+
 def test_goals_in_hindsight_come_later_in_the_same_episode(monkeypatch):
     monkeypatch.setattr("gym_options.sb3.goals.experience._MAX_STEPS", 20)
     random = np.random.default_rng(0)

@@ -78,7 +78,8 @@ def run_experiment(
             env of its own is a pair ``(env, learner)``.
         steps, episodes: the budget of each run. At least one is needed.
         seeds: how many seeds, or which.
-        n_jobs: how many runs go at once on joblib's current backend. −1 uses every core.
+        n_jobs: how many runs go at once on joblib's current backend. −1 uses every core. On a
+            backend of threads only compiled runs overlap, since the rest share `np.random`.
         progress: whether to show a bar.
         **arguments: passed to each learner that takes them, unless `functools.partial` has given
             it its own.

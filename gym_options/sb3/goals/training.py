@@ -72,14 +72,14 @@ def train_goal_option(
         progress: whether to show a progress bar.
 
     Returns:
-        The family, which has `save` and `load`.
+        The family, which has `save` and `load`. After Ctrl-C it holds what has been learned.
 
     Raises:
         ValueError: if the actions are neither `Discrete` nor a bounded `Box`, or if `goal_of` does
             not give finite numbers.
 
     Warns:
-        UserWarning: if fewer than half of the attempts in the test arrive.
+        UserWarning: if fewer than half of the attempts in the test arrive, and after Ctrl-C.
 
     Example:
         >>> import gymnasium as gym
@@ -108,17 +108,24 @@ def train_goal_option(
         replay = HindsightReplay(rounds, max_steps, places, random)
         gamma = math.exp(-seeker.network.discount_exponent / max_steps)
         learner = _Learner(seeker, gamma, learning_rate, rounds, random)
-        for _ in trange(rounds, unit_scale=n_envs, unit="step", delay=1, disable=not progress):
-            replay.add(practice.explore())
-            learner.update(*replay.sample(_BATCH_SIZE))
-        rate = np.mean([practice.arrival_rate() for _ in range(0, _TEST_ATTEMPTS, n_envs)])
+        try:
+            for _ in trange(rounds, unit_scale=n_envs, unit="step", delay=1, disable=not progress):
+                replay.add(practice.explore())
+                learner.update(*replay.sample(_BATCH_SIZE))
+            _warn_of_failures(practice, n_envs, steps)
+        except KeyboardInterrupt:
+            warnings.warn("Ctrl-C ended the training, so the options are untested", stacklevel=2)
+    return GoalFamily(seeker, places.goals.copy(), max_steps, name)
+
+
+def _warn_of_failures(practice: Practice, n_envs: int, steps: int) -> None:
+    rate = np.mean([practice.arrival_rate() for _ in range(0, _TEST_ATTEMPTS, n_envs)])
     if rate < _LEAST_ARRIVAL_RATE:
         warnings.warn(
             f"after {steps:,} steps only {rate:.0%} of the attempts reach their goal: give "
             "the training more steps, a wider tolerance or a higher max_steps",
-            stacklevel=2,
+            stacklevel=3,
         )
-    return GoalFamily(seeker, places.goals.copy(), max_steps, name)
 
 
 class _Learner:
