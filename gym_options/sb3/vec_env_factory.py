@@ -54,8 +54,8 @@ def make_vec_env(
 
     Args:
         env_id: an id, a function that makes an env, or an env to be copied.
-        n_envs, seed, start_index, monitor_dir, wrapper_class, env_kwargs, vec_env_cls,
-            vec_env_kwargs, monitor_kwargs, wrapper_kwargs: as in SB3.
+        n_envs, seed, start_index, monitor_dir, wrapper_class, vec_env_cls: as in SB3.
+        env_kwargs, vec_env_kwargs, monitor_kwargs, wrapper_kwargs: as in SB3.
         options: for an `OptionWrapper` around each env.
         **option_kwargs: that wrapper's other arguments.
 
