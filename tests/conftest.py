@@ -8,6 +8,8 @@ import pytest
 os.environ["MPLBACKEND"] = "agg"
 # The networks are tiny, and the tests already run in parallel.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Importing QuantEcon starts numba's threads, which would hand their number on to torch.
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 for name in ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"):
     os.environ.pop(name, None)
 
