@@ -42,6 +42,7 @@ from .options.markers import with_info as with_info
 from .options.runner import OptionRunner as OptionRunner
 from .planning.average import average_reward as average_reward
 from .planning.evaluation import evaluate as evaluate
+from .planning.evaluation import start_value as start_value
 from .planning.horizon import HorizonPlan as HorizonPlan
 from .planning.horizon import finite_horizon as finite_horizon
 from .planning.models import option_models as option_models

@@ -34,7 +34,7 @@ def steps_to_learn(env, seed, optimum):
     run = None
     for steps in np.diff(MARKS, prepend=0):
         run = go.intra_option_q_learning(env, steps=steps, seed=seed, resume=run, **SETTINGS)
-        if env.unwrapped.mdp.initial @ go.evaluate(env, run) >= 0.9 * optimum:
+        if go.start_value(env, run) >= 0.9 * optimum:
             return run.steps
     return np.inf
 

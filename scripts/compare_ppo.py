@@ -16,7 +16,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 
-from gym_options import evaluate, sb3, solve
+from gym_options import sb3, solve, start_value
 
 SEEDS, LIMIT_SECONDS = range(5), 25
 #: For each world, the seeds and the seconds that each setting gets in the search.
@@ -36,7 +36,7 @@ class Race(BaseCallback):
     def _on_rollout_start(self):
         if self.since is not None:
             self.seconds += time.process_time() - self.since
-        self.share = self.env.unwrapped.mdp.initial @ evaluate(self.env, self.model) / self.optimum
+        self.share = start_value(self.env, self.model) / self.optimum
         self.since = time.process_time()
 
     def _on_step(self):

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gym_options import TicTacToe, evaluate, self_play, solve
+from gym_options import TicTacToe, self_play, solve, start_value
 
 SEEDS = 50
 BUDGETS = (25_000, 50_000, 100_000, 200_000)
@@ -21,7 +21,7 @@ def main() -> None:
             agent = self_play(game, steps=steps, seed=seed)
             seconds.append(time.process_time() - start)
             unbeaten += solve(TicTacToe(player="random", opponent=agent)).start_value <= 0
-            rewards.append(game.mdp.initial @ evaluate(game, agent))
+            rewards.append(start_value(game, agent))
         figures = f"{np.mean(rewards):.3f} | {np.mean(seconds):.2f}"
         print(f"| {steps:,} | {unbeaten} of {SEEDS} | {figures} |", flush=True)
     print(f"The best reward is {solve(game).start_value:.3f}.")

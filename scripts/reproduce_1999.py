@@ -256,7 +256,7 @@ def mass_task(folder):
     ax.legend(frameon=False)
     figure.savefig(folder / "mass_task.png")
     yield (
-        "Mass task",
+        "Moving a mass to a target with two options that each come to rest",
         "Over 200 steps, and 121 with interruption",
         "{} steps, and {} with interruption".format(*steps),
     )

@@ -2,7 +2,7 @@
 
 import gymnasium as gym
 
-from gym_options import evaluate, solve
+from gym_options import solve, start_value
 from gym_options.sb3 import PPO, make_vec_env
 
 WORLD = "gym_options/FourRoomsOptions-v0"
@@ -20,5 +20,5 @@ model.learn(40_000)
 model.save("four_rooms_ppo")
 
 env = gym.make(WORLD)
-score = env.unwrapped.mdp.initial @ evaluate(env, model)
+score = start_value(env, model)
 print(f"score {score:.4f}, optimum {solve(env).start_value:.4f}")

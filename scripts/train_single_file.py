@@ -75,5 +75,5 @@ for _ in range(UPDATES):
 env = gym.make("gym_options/FourRoomsOptions-v0")
 plan = go.solve(env)
 every_mask = torch.as_tensor(np.isfinite(plan.q))
-score = go.evaluate(env, policy(torch.arange(n_states), every_mask).mode.numpy())[0]
+score = go.start_value(env, policy(torch.arange(n_states), every_mask).mode.numpy())
 print(f"score {score:.3f}, and the optimum is {plan.start_value:.3f}")

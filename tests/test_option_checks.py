@@ -13,6 +13,7 @@ from gym_options import (
     hallway_options,
     macro,
     scripted,
+    subgoal_option,
     with_info,
 )
 
@@ -204,3 +205,9 @@ def test_large_observations_are_counted_and_not_printed(in_dict, monkeypatch):
 def test_a_policy_may_name_its_actions(right):
     env = OptionWrapper(corridor(4), [Option(1, {2}, {0, 1}), Option(right, {2}, {0, 1})])
     assert check_options(env, steps=100).options[1].problems == ("repeats action 4",)
+
+
+def test_uncovered_states_show_what_is_held():
+    world = gym.make("gym_options/GridWorld-v0", layout=["S.k"], legend={"k": ("key", "red")})
+    report = check_options(OptionWrapper(world, [subgoal_option(world, (0, 0))]))
+    assert report.uncovered_labels == ((0, 0, ()), (0, 0, ("red key",)))

@@ -19,6 +19,7 @@ from gym_options import (
     option_models,
     policy_iteration,
     solve,
+    start_value,
     subgoal_option,
     value_iteration,
 )
@@ -302,3 +303,9 @@ def test_wrappers_that_change_the_problem_are_refused_by_name(call):
 def test_bad_policies(policy, message):
     with pytest.raises(ValueError, match=message):
         evaluate(corridor(), policy)
+
+
+def test_the_start_value_weighs_the_starts_and_ignores_states_that_are_never_reached():
+    world = make("GridWorld", layout=["GS.S#."], step_reward=-1, goal_reward=-1, gamma=1)
+    assert evaluate(world, lambda state: "left")[-1] == -np.inf
+    assert start_value(world, lambda state: "left") == (-1 + -3) / 2

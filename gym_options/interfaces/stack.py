@@ -34,7 +34,9 @@ def as_env(env: gym.Env | str) -> gym.Env:
     if isinstance(env, str):
         return gym.make(as_id(env))
     if not isinstance(env, gym.Env):
-        hint = ": FiniteMDPEnv(mdp, gamma=...) makes one" if isinstance(env, FiniteMDP) else ""
+        hint = ": check the order of the arguments"
+        if isinstance(env, FiniteMDP):
+            hint = ": FiniteMDPEnv(mdp, gamma=...) makes one"
         raise ValueError(f"expected a Gymnasium env or its id, not {type(env).__name__}{hint}")
     return env
 

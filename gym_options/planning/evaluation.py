@@ -61,7 +61,44 @@ def evaluate(
         >>> evaluate(env, [3, 1, 1]).tolist()  # The first state walks into the wall for ever.
         [-inf, 1.0, 0.0]
     """
+    return _policy_values(read_task(env, gamma), policy, interrupt)
+
+
+def start_value(
+    env: gym.Env | str, policy: PolicyLike, *, gamma: float | None = None, interrupt: bool = False
+) -> float:
+    """The exact expected return of a policy, from the start of an episode.
+
+    This is the one number by which to score a policy. Compare it with the optimum, which is
+    ``solve(env).start_value``. If the env has several start states, it is their weighted mean.
+
+    Args:
+        env, policy, gamma, interrupt: as for `evaluate`.
+
+    Returns:
+        The expected discounted return.
+
+    Raises:
+        ValueError: as `evaluate` does.
+
+    Example:
+        >>> import gymnasium as gym
+        >>> from gym_options import start_value
+        >>> env = gym.make("gym_options/GridWorld-v0", layout=["G..S"], gamma=0.5)
+        >>> start_value(env, lambda state: "left")
+        0.25
+    """
     task = read_task(env, gamma)
+    return value_at_start(task, _policy_values(task, policy, interrupt))
+
+
+def value_at_start(task: Task, values: np.ndarray) -> float:
+    """The mean over the start states. The others are left out, since 0 × inf is NaN."""
+    initial = task.mdp.initial
+    return float(initial[initial > 0] @ values[initial > 0])
+
+
+def _policy_values(task: Task, policy: PolicyLike, interrupt: bool) -> np.ndarray:
     evaluator = PolicyEvaluator(task)
     probabilities = evaluator.read(policy)
     values = evaluator.values(probabilities)

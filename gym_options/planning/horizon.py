@@ -11,9 +11,10 @@ import numpy as np
 from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.planning.agent import look_up
 from gym_options.planning.bundles import bundles_of, sweep_bundles
+from gym_options.planning.evaluation import value_at_start
 from gym_options.planning.goal_search import search_from_goals
 from gym_options.planning.iteration import rounding_error
-from gym_options.planning.plan import check_stored_values, policy_table, value_at_start
+from gym_options.planning.plan import check_stored_values, policy_table
 from gym_options.planning.smdp import smdp_of
 from gym_options.tasks import Task, read_task
 from gym_options.validation import as_count, as_index

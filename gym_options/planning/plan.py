@@ -11,7 +11,7 @@ import numpy as np
 from gym_options.displays import MAX_ROWS, SummaryTable
 from gym_options.options.interruption import InterruptRule
 from gym_options.planning.agent import TableAgent
-from gym_options.planning.evaluation import PolicyEvaluator
+from gym_options.planning.evaluation import PolicyEvaluator, value_at_start
 from gym_options.planning.interruption import interrupt_rule
 from gym_options.planning.iteration import Solution, synchronous_sweeps
 from gym_options.planning.models import option_pairs
@@ -131,12 +131,6 @@ class Plan(TableAgent):
             f"start_value={self.start_value:.6g}" if self.gain is None else f"gain={self.gain:.6g}"
         )
         return f"Plan({score}, error_bound={self.error_bound:.2g}, iterations={self.iterations})"
-
-
-def value_at_start(task: Task, values: np.ndarray) -> float:
-    """The mean over the start states. The others are left out, since 0 × inf is NaN."""
-    initial = task.mdp.initial
-    return float(initial[initial > 0] @ values[initial > 0])
 
 
 def policy_table(

@@ -78,10 +78,11 @@ def _exact_report(wrapper: OptionWrapper) -> OptionReport:
     inner = wrapper.env
     names = wrapper.action_names[len(wrapper.actions.primitives) :]
     actions = ActionSet((), wrapper.options, env_action_names=wrapper.actions.env_action_names)
-    runs, uncovered = exact_runs(Task(read_model(inner), actions, 1.0, names))
+    task = Task(read_model(inner), actions, 1.0, names, world=inner.unwrapped)
+    runs, uncovered = exact_runs(task)
     shown: list[Any] = uncovered[:SHOWN_STATES]
     if shows_its_states(inner):
-        shown = [label_of(inner, state) for state in shown]
+        shown = [task.label_of(state) for state in shown]
     checks = _judge_all(wrapper, runs, is_exact=True)
     return OptionReport(True, checks, uncovered, tuple(shown), len(uncovered), _families(wrapper))
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import gymnasium as gym
 import numpy as np
 
+from gym_options.planning.evaluation import value_at_start
 from gym_options.planning.iteration import sweeps_toward
-from gym_options.planning.plan import value_at_start
 from gym_options.planning.smdp import smdp_of
 from gym_options.planning.solvers import optimise
 from gym_options.tasks import read_task

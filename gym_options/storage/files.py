@@ -78,7 +78,8 @@ def save(path: str | os.PathLike[str], item: Saved, env: gym.Env | str) -> None:
         options: list[Any] = list(item) if isinstance(item, (list, tuple)) else [item]
         if not all(isinstance(option, BaseOption) for option in options):
             raise ValueError(
-                f"only options, plans and runs can be saved, not {type(item).__name__}"
+                f"only options, plans and runs can be saved, not {type(item).__name__}. "
+                "Networks, such as trained options and SB3 models, have their own save method"
             )
         content, arrays = encode_options(in_numbers(options, without_options(env)))
         content["kind"] = "option" if isinstance(item, BaseOption) else "options"

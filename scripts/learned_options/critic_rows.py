@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from gym_options import OptionWrapper, evaluate, solve
+from gym_options import OptionWrapper, solve, start_value
 from gym_options.sb3 import PPO, OptionCritic, evaluate_policy, make_vec_env
 from learned_options.agents import with_repeats
 from learned_options.rows import FLAT, HINTS, LEARNED, N_ENVS, PPO_SETTINGS, REPEATS, Result, Row
@@ -24,7 +24,7 @@ def exact_score(env, model):
     else:
         states = torch.arange(env.observation_space.n)
         policy = model.policy.get_distribution(states).distribution.probs.detach().numpy()
-    return evaluate(env, policy)[0] / solve(env.unwrapped).start_value
+    return start_value(env, policy) / solve(env.unwrapped).start_value
 
 
 def sampled_score(env, model):
