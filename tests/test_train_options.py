@@ -164,7 +164,10 @@ class Slider(gym.Env):
 
 def test_box_actions_and_dict_observations():
     sides = {"low": lambda x: x["at"]["x"][0] < 975, "high": lambda x: x["at"]["x"][0] > 1025}
-    for option in train_options(Slider(), sides, steps=5000, **QUICK):
+    options = train_options(Slider(), sides, steps=5000, **QUICK)
+    middle = flat_rows(Slider.observation_space, [Slider().reset()[0]])
+    assert abs(options._parts.network.encoder(torch.tensor(middle))[0, 0]) < 1
+    for option in options:
         observation, info = run(Slider(), option)
         assert option.subgoal(observation) and info["steps"] <= 5
 
