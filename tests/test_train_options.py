@@ -343,3 +343,36 @@ def test_a_subgoal_that_reads_the_env_is_refused_or_trained_in_that_env():
     env.reset(seed=0)
     observation, *_, info = env.step(2)
     assert info["stop_reason"] == "finished" and observation[1] > 0.5
+
+
+@untrained
+def test_loading_refuses_other_places_under_the_same_names(tmp_path):
+    env = grid("..S..")
+    subgoals = {"west": (0, 0), "east": {3, 4}}
+    train_options(env, subgoals, steps=1, **QUICK).save(tmp_path / "ends")
+    retyped = {"east": {np.int64(4), 3}, "west": (np.int64(0), 0)}
+    assert len(TrainedOptions.load(tmp_path / "ends", env, retyped)) == 2
+    with pytest.raises(ValueError, match=r"has \(0, 0\) as the subgoal of 'west', not \(0, 1\)"):
+        TrainedOptions.load(tmp_path / "ends", env, {**subgoals, "west": (0, 1)})
+
+
+def test_ctrl_c_returns_the_options_as_they_are():
+    asked = iter(range(2000))
+
+    def subgoal(state):
+        if next(asked, None) is None:
+            raise KeyboardInterrupt
+        return state == 0
+
+    with pytest.warns(UserWarning, match="Ctrl-C") as caught:
+        options = train_options(grid("..S.."), [subgoal], steps=10**6, **QUICK)
+    assert 0 < options.steps < 10_000 and caught[0].filename == __file__
+
+
+@untrained
+def test_the_manuals_subgoal_of_holding_a_key():
+    env = grid("S.k", legend={"k": ("key", "red")})
+    holding = {label for label in env.unwrapped.mdp.labels if "red key" in label[-1]}
+    (option,) = train_options(env, [holding], steps=1, **QUICK)
+    labels = env.unwrapped.mdp.labels
+    assert [labels[s][:2] for s in range(len(labels)) if not option.subgoal(s)] == [(0, 0), (0, 1)]

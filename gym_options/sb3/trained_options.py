@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, overload
+from collections.abc import Set as AbstractSet
+from typing import Any, NamedTuple, overload
 
 import gymnasium as gym
 import numpy as np
@@ -67,13 +68,14 @@ def train_options(
         progress: whether to show a bar, with each option's rate of arrival.
 
     Returns:
-        The options, in the order of `subgoals`. A warning names any that seldom arrive.
+        The options, in the order of `subgoals`. A warning names any that seldom arrive. Ctrl-C ends
+        the training early, and returns the options as they are.
 
     Raises:
         ValueError: if a network cannot take the env's observations or give its actions, or if a
             subgoal reads the env itself, and not the observation or the info.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options.sb3 import train_options
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S.."])
@@ -82,7 +84,27 @@ def train_options(
         ([Option('east')], True, False)
     """
     options = TrainedOptions(env, seed, max_steps, n_envs, net_arch, learning_rate)
-    return options.learn(steps, subgoals, progress=progress)
+    try:
+        options._train(steps, subgoals, progress)
+    except KeyboardInterrupt:
+        warnings.warn(f"Ctrl-C ended the training after {options.steps:,} steps", stacklevel=2)
+    return options
+
+
+class _Subgoal(NamedTuple):
+    holds: Part
+    #: As the user wrote it, so that `load` can tell whether it is given again.
+    written: str
+
+
+def _as_written(place: Any) -> str:
+    if callable(place):
+        return "a function"
+    if isinstance(place, AbstractSet):
+        return "{" + ", ".join(sorted(map(_as_written, place))) + "}"
+    if isinstance(place, (tuple, list, np.ndarray)) and np.iterable(place):
+        return "(" + ", ".join(map(_as_written, place)) + ")"
+    return str(place)
 
 
 class TrainedOptions(Sequence[Option]):
@@ -93,7 +115,7 @@ class TrainedOptions(Sequence[Option]):
         arrival_rates: by name, the share that arrived of each option's last 100 runs in training.
             Only runs from the option's initiation set count.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options.sb3 import TrainedOptions, train_options
         >>> env = gym.make("gym_options/GridWorld-v0", layout=[".S."])
@@ -126,7 +148,7 @@ class TrainedOptions(Sequence[Option]):
             torch.manual_seed(self._new_seed())
             self._parts = LearnedParts(spare, self._settings["net_arch"])
         self._options: list[Option] = []
-        self._subgoals: list[Part] = []
+        self._subgoals: dict[str, _Subgoal] = {}
         self.steps = 0
         self.arrival_rates: dict[str, float] = {}
 
@@ -145,11 +167,15 @@ class TrainedOptions(Sequence[Option]):
         Returns:
             These options, with the new ones at the end.
         """
+        self._train(steps, subgoals, progress)
+        return self
+
+    def _train(self, steps: int, subgoals: Subgoals | None, progress: bool) -> None:
         steps = as_count("steps", steps)
         self._add(self._named([] if subgoals is None else subgoals))
         if not self._options:
             raise ValueError("subgoals is empty, so there is nothing to learn")
-        named = dict(zip(self.arrival_rates, self._subgoals, strict=True))
+        named = {name: subgoal.holds for name, subgoal in self._subgoals.items()}
         curriculum = Curriculum(named, self._settings["max_steps"])
         try:
             practise(
@@ -165,7 +191,6 @@ class TrainedOptions(Sequence[Option]):
             self.steps += curriculum.steps
             self.arrival_rates = curriculum.arrival_rates
         self._warn_of_failures()
-        return self
 
     def save(self, path: Path) -> None:
         """Write the network and the options' names to one file, which holds no code.
@@ -178,6 +203,7 @@ class TrainedOptions(Sequence[Option]):
             "settings": self._settings,
             "steps": self.steps,
             "arrival_rates": list(self.arrival_rates.items()),
+            "subgoals": {name: subgoal.written for name, subgoal in self._subgoals.items()},
         }
         write_network(path, _KIND, content, self._parts.network)
 
@@ -190,7 +216,8 @@ class TrainedOptions(Sequence[Option]):
         Args:
             path: of the file.
             env: where any further training takes place. It has the same observations and actions.
-            subgoals: all of them, as they were given before.
+            subgoals: all of them, as they were given before. A function cannot be compared with the
+                one that was trained for, so only its name is checked.
             seed: for any further training.
 
         Returns:
@@ -209,6 +236,11 @@ class TrainedOptions(Sequence[Option]):
         named = options._named(subgoals)
         if named.keys() != rates.keys():
             raise ValueError(f"{path} has the subgoals {list(rates)}, not {list(named)}")
+        for name, written in content["subgoals"].items():
+            if named[name].written != written:
+                raise ValueError(
+                    f"{path} has {written} as the subgoal of {name!r}, not {named[name].written}"
+                )
         options._add({name: named[name] for name in rates})
         set_weights(options._parts.network, arrays, path)
         options.steps = content["steps"]
@@ -222,19 +254,20 @@ class TrainedOptions(Sequence[Option]):
         observations = form_of(self._parts.observation_space)
         return f"{observations} observations and {form_of(self._parts.actions.env_space)} actions"
 
-    def _named(self, subgoals: Subgoals) -> dict[str, Part]:
+    def _named(self, subgoals: Subgoals) -> dict[str, _Subgoal]:
         """New subgoals as predicates, under names that no other option has."""
         if not isinstance(subgoals, (list, range, Mapping)):
             raise ValueError(
                 f"subgoals must be a list or a dict, not {type(subgoals).__name__}: "
                 "give a single subgoal as [subgoal]"
             )
-        named: dict[str, Part] = {}
+        named: dict[str, _Subgoal] = {}
         with spare_env(self._source, subgoals) as env:
             for name, place in self._with_names(subgoals, env):
                 if name in self.arrival_rates:
                     raise ValueError(f"there is an option {name!r} already: give only new subgoals")
-                named[name] = predicate_of(f"the subgoal of {name!r}", place, env)
+                holds = predicate_of(f"the subgoal of {name!r}", place, env)
+                named[name] = _Subgoal(holds, _as_written(place))
         return named
 
     def _with_names(self, subgoals: Subgoals, env: gym.Env) -> Iterator[tuple[str, Place]]:
@@ -247,12 +280,12 @@ class TrainedOptions(Sequence[Option]):
             yield f"{name} {number}" if name in taken else name, place
             taken.add(name)
 
-    def _add(self, subgoals: dict[str, Part]) -> None:
+    def _add(self, subgoals: dict[str, _Subgoal]) -> None:
         self._parts.network.add_options(len(subgoals))
         for name, subgoal in subgoals.items():
-            option = self._parts.option(len(self), name, subgoal, self._settings["max_steps"])
-            self._options.append(option)
-            self._subgoals.append(subgoal)
+            max_steps = self._settings["max_steps"]
+            self._options.append(self._parts.option(len(self), name, subgoal.holds, max_steps))
+            self._subgoals[name] = subgoal
             self.arrival_rates[name] = 0.0
 
     def _warn_of_failures(self) -> None:
@@ -261,7 +294,7 @@ class TrainedOptions(Sequence[Option]):
             warnings.warn(
                 f"after {self.steps:,} steps some options arrive in under half of their runs: "
                 f"{', '.join(failing)}. Call learn() for more steps, or add a subgoal on the way",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     @overload
