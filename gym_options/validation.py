@@ -24,7 +24,7 @@ class NoModelError(ValueError):
     Planners raise it, and the message names the cause. Learners and agents step the real env
     instead.
 
-    Example:
+    Examples:
         >>> from gym_options import NoModelError, solve
         >>> try:
         ...     solve("CartPole-v1", gamma=0.9)

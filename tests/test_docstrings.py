@@ -25,13 +25,13 @@ def test_its_examples_run(name, tmp_path, monkeypatch):
     for test in doctest.DocTestFinder().find(PUBLIC[name], name, globs={}):
         runner.run(test)
     plt.close("all")
-    assert "Example:" in PUBLIC[name].__doc__ and runner.tries and not runner.failures
+    assert "Examples:" in PUBLIC[name].__doc__ and runner.tries and not runner.failures
 
 
 @every_name
 def test_its_docstring_names_each_argument(name):
     function = PUBLIC[name]
     if inspect.isfunction(function):
-        sections = function.__doc__.split("Example:")[0]
+        sections = function.__doc__.split("Examples:")[0]
         assert "Args:" in sections
         assert [x for x in inspect.signature(function).parameters if x not in sections] == []

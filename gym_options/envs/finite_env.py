@@ -63,7 +63,7 @@ class FiniteMDPEnv(DrawnWorld, FiniteWorld):
         ValueError: if `mdp` is no `FiniteMDP`, γ is outside [0, 1], a landmark is no state, or
             `draw` gives no picture of the start.
 
-    Example:
+    Examples:
         >>> from gym_options import FiniteMDP, FiniteMDPEnv
         >>> mdp = FiniteMDP.from_rules(0, lambda x: {"go": [(1, x + 1, 5)]}, terminal=3)
         >>> env = FiniteMDPEnv(mdp, render_mode="ansi", draw=lambda x: "...A..."[3 - x : 7 - x])

@@ -52,7 +52,7 @@ class Hanoi(FiniteMDPEnv):
     Raises:
         ValueError: if `discs` is outside that range.
 
-    Example:
+    Examples:
         >>> from gym_options import Hanoi, solve
         >>> round(solve(Hanoi(discs=3)).start_value)
         -7

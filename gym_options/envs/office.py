@@ -68,7 +68,7 @@ class Office(OnGrid):
     Raises:
         ValueError: if the task is none of the four.
 
-    Example:
+    Examples:
         >>> from gym_options import Office, solve
         >>> plan = solve(Office("coffee"))
         >>> round(plan.start_value / 0.9**14, 6)  # The reward comes on the fifteenth step.

@@ -173,7 +173,7 @@ class OptionCriticRun(Run, TableAgent):
 
     Its `predict` takes the likeliest primitive of the best option in each state.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import option_critic
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)

@@ -27,7 +27,7 @@ class Curve(NamedTuple):
         mean: the mean over the seeds.
         low, high: a confidence band for the mean, by Student's t. NaN if there is one seed.
 
-    Example:
+    Examples:
         >>> from gym_options import run_experiment, smdp_q_learning
         >>> env = "gym_options/FourRoomsOptions-v0"
         >>> experiment = run_experiment(env, {"Q": smdp_q_learning}, episodes=3, seeds=2)
@@ -49,7 +49,7 @@ class Experiment:
         runs: ``runs[agent][seed]`` is a `Run`, or a `RecordedRun` for a learner of your own.
         interrupted: whether Ctrl-C ended it early, so that only the finished runs are here.
 
-    Example:
+    Examples:
         >>> from gym_options import Experiment, smdp_q_learning
         >>> run = smdp_q_learning("gym_options/FourRoomsOptions-v0", episodes=3, seed=0)
         >>> [row["episode"] for row in Experiment({"Q": {0: run}}).rows()]

@@ -49,7 +49,7 @@ def smdp_dyna(
     Raises:
         ValueError: if the model outgrows its limit, and as `smdp_q_learning` does.
 
-    Example:
+    Examples:
         >>> from gym_options import smdp_dyna
         >>> run = smdp_dyna("DynaMaze", planning_steps=50, episodes=30, seed=0)
         >>> print(run.episodes.length[0] > 100, run.episodes.length[-1] < 20)

@@ -175,7 +175,7 @@ def _imagine(
 class DynaRun(WholeRunValues):
     """A run of `smdp_dyna`. It has what a `ValueRun` has, and the models that it planned with.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, smdp_dyna
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S...G"], gamma=0.5)

@@ -26,7 +26,7 @@ class Episodes(NamedTuple):
         discounted_reward: the discounted return.
         terminated: False if the episode was cut short, as by a time limit.
 
-    Example:
+    Examples:
         >>> from gym_options import Episodes
         >>> Episodes.from_rows([(3, 3, 1.0, 0.25, True), (8, 5, 0.0, 0.0, False)]).length
         array([3, 5])
@@ -92,7 +92,7 @@ class RecordedRun:
         steps: the primitive steps that were taken in all, within the experiment's budget.
         result: whatever was learned, such as a table or a model.
 
-    Example:
+    Examples:
         >>> from gym_options import Episodes, RecordedRun
         >>> RecordedRun(Episodes.from_rows([(3, 3, 1.0, 0.25, True)]), steps=4, result="a model")
         RecordedRun(4 steps, 1 episodes, final length 3, final return 1)

@@ -92,7 +92,7 @@ def run_experiment(
             `arguments`. Also if the env has options that read the env itself, and so cannot be
             copied. Pass a function that makes such an env.
 
-    Example:
+    Examples:
         >>> from gym_options import run_experiment
         >>> def wander(env, *, seed, episodes):
         ...     for _ in range(episodes):

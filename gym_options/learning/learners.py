@@ -99,7 +99,7 @@ def smdp_q_learning(
     Warns:
         RuntimeWarning: if the budget is in episodes alone, and one has taken about a second.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, smdp_q_learning
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)
@@ -149,7 +149,7 @@ def smdp_sarsa(
     Raises:
         ValueError: as `smdp_q_learning` does.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import smdp_sarsa
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)
@@ -204,7 +204,7 @@ def intra_option_q_learning(
         ValueError: as `smdp_q_learning` does.
         NoModelError: if an option is opaque, as a script is.
 
-    Example:
+    Examples:
         >>> from gym_options import evaluate, intra_option_q_learning
         >>> env = "gym_options/FourRoomsOptions-v0"
         >>> run = intra_option_q_learning(env, steps=200_000, seed=0)
@@ -255,7 +255,7 @@ def learn_with_rule(
     Raises:
         ValueError: if the rule cannot be compiled, and as `smdp_q_learning` does.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import learn_with_rule
         >>> def count(step, q, visits):
@@ -295,7 +295,7 @@ def smdp_model_learning(
     Raises:
         ValueError: if the models would be too large, and as `smdp_q_learning` does.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, smdp_model_learning
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)
@@ -334,7 +334,7 @@ def intra_option_model_learning(
         ValueError: if the models would be too large, and as `smdp_q_learning` does.
         NoModelError: if an option is opaque, as a script is.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, intra_option_model_learning, macro
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)
@@ -384,7 +384,7 @@ def subgoal_learning(
         ValueError: if a subgoal is no place in the env, and as `smdp_q_learning` does.
         NoModelError: if the env has an opaque option, as a script is.
 
-    Example:
+    Examples:
         >>> from gym_options import subgoal_learning
         >>> subgoal_learning("gym_options/FourRooms-v0", [(3, 6)], steps=20_000, seed=0).options
         [Option('to (3, 6)')]
@@ -441,7 +441,7 @@ def option_critic(
     Raises:
         ValueError: if the env has options already, and as `smdp_q_learning` does.
 
-    Example:
+    Examples:
         >>> from gym_options import option_critic
         >>> option_critic("gym_options/FourRooms-v0", 2, steps=20_000, seed=0).options
         [Option('learned option 1'), Option('learned option 2')]

@@ -218,7 +218,7 @@ def _column_of(layout: Layout, group: int, state: int) -> int:
 class ModelRun(Run):
     """A run that has learned a model of each action.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, smdp_model_learning
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S...G"], gamma=0.5)

@@ -34,7 +34,7 @@ class Run:
         episodes: the finished episodes, as `Episodes`.
         interrupted: whether Ctrl-C ended it early.
 
-    Example:
+    Examples:
         >>> from gym_options import smdp_q_learning
         >>> env = "gym_options/FourRoomsOptions-v0"
         >>> run = smdp_q_learning(env, steps=1000, seed=0)
@@ -84,7 +84,7 @@ class ValueRun(Run, TableAgent):
     It holds the values `q`, and the greedy `policy`. Its `predict` plays that policy as an SB3
     model's does, so the run can be passed to `evaluate`, `watch` and `record`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import smdp_q_learning
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)

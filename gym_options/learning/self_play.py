@@ -30,7 +30,7 @@ class SelfPlayRun(ValueRun):
     `q` holds the value of each move for the player who makes it. `episodes` holds the training
     games, with their results for X.
 
-    Example:
+    Examples:
         >>> from gym_options import self_play
         >>> agent = self_play("TicTacToe", steps=50_000, seed=0)
         >>> agent.predict([1, 1, 0, -1, -1, 0, 0, 0, 0])  # It completes the top row.
@@ -78,7 +78,7 @@ def self_play(
         ValueError: if the env is not tic-tac-toe, has options, or has a wrapper that changes the
             game.
 
-    Example:
+    Examples:
         >>> from gym_options import TicTacToe, self_play, solve
         >>> agent = self_play("TicTacToe", steps=200_000, seed=0)
         >>> solve(TicTacToe(opponent=agent, player="random")).start_value  # No play beats it.

@@ -93,7 +93,7 @@ def name_for(subgoal: Place | BaseOption, roles: np.ndarray, env: gym.Env, numbe
 class SubgoalRun(Run):
     """A run that has learned a way to each subgoal.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import subgoal_learning
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S...G"], gamma=0.5)

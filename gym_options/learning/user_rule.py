@@ -47,7 +47,7 @@ class Decision(NamedTuple):
         alpha, epsilon: the step size and the exploration rate, as their schedules now have them.
         draw: a uniform random number in [0, 1), which follows the learner's seed.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> from gym_options import Decision
         >>> def average_reward(step, q):
@@ -227,7 +227,7 @@ def _compiled(user: UserFunction) -> tuple[Callable[..., Rule[RuleRun]], Kernels
 class RuleRun(WholeRunValues):
     """A run of `learn_with_rule`. Its `q`, `policy` and `predict` read the rule's first table.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import learn_with_rule
         >>> def count(step, q, visits):

@@ -49,7 +49,7 @@ class FiniteMDP:
             in that state, and taking it takes one that does, at random.
         labels, action_names: what `from_rules` called the states and the actions.
 
-    Example:
+    Examples:
         >>> from gym_options import FiniteMDP
         >>> FiniteMDP.from_rules("A", {"A": {"go": [(1, "B", 5)]}}, terminal={"B"})
         FiniteMDP(2 states, 1 actions)
@@ -117,7 +117,7 @@ class FiniteMDP:
         Raises:
             ValueError: if shapes do not fit or have two readings, or a row does not sum to 1.
 
-        Example:
+        Examples:
             >>> from gym_options import FiniteMDP, FiniteMDPEnv, solve
             >>> to_first, to_second = [[1, 0], [1, 0]], [[0, 1], [0, 1]]
             >>> rewards = [[0, 3], [0, 0]]
@@ -161,7 +161,7 @@ class FiniteMDP:
             ValueError: if probabilities do not sum to 1, a state that is not in `terminal` has no
                 actions, no state listed in `terminal` can be reached, or there are too many states.
 
-        Example:
+        Examples:
             >>> from gym_options import FiniteMDP
             >>> FiniteMDP.from_rules(3, lambda n: {"take": [(1, n - 1, 1)]}, terminal={0}).labels
             (3, 2, 1, 0)
@@ -192,7 +192,7 @@ class FiniteMDP:
             NoModelError: if the env has no model, contradicts its `P`, or is a subclass with a
                 `step`, `reset` or `action_masks` of its own.
 
-        Example:
+        Examples:
             >>> from gym_options import FiniteMDP
             >>> FiniteMDP.from_env("FrozenLake-v1")
             FiniteMDP(16 states, 4 actions)

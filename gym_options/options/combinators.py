@@ -48,7 +48,7 @@ def macro(
     Raises:
         ValueError: if there is no action, or one is an option. `sequence` chains options.
 
-    Example:
+    Examples:
         >>> from gym_options import macro
         >>> macro([1, 1, 2]), macro(["right", "right", "down"])
         (Macro('macro 1 1 2'), Macro('macro right right down'))
@@ -68,7 +68,7 @@ def sequence(*options: BaseOption, name: str | None = None) -> Sequence:
     Returns:
         The option.
 
-    Example:
+    Examples:
         >>> from gym_options import macro, sequence
         >>> sequence(macro([1], name="right"), macro([2], name="down"))
         Sequence('right, then down')
@@ -87,7 +87,7 @@ def timeout(option: BaseOption, steps: int, *, name: str | None = None) -> Timeo
     Returns:
         The limited option.
 
-    Example:
+    Examples:
         >>> from gym_options import Option, timeout
         >>> timeout(Option(policy=1, termination=0.0, name="right"), 5)
         Timeout('right, up to 5 steps')
@@ -114,7 +114,7 @@ def scripted(
     Returns:
         The option.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, scripted
         >>> def right_until_blocked(state):

@@ -45,7 +45,7 @@ class OptionFamily:
     Raises:
         ValueError: if the space is of another kind, or has more than 100,000 values.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionFamily, OptionWrapper
         >>> go_to = OptionFamily(

@@ -125,7 +125,7 @@ def batched(function: Callable[..., Any]) -> MarkedFunction:
     Returns:
         The part, for `Option` or `OptionFamily`.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> from gym_options import Option, batched
         >>> swing = Option(batched(lambda x: np.where(x[:, 1] > 0, 2, 0)), termination=0.1)
@@ -148,7 +148,7 @@ def with_info(function: Callable[..., Any]) -> MarkedFunction:
     Returns:
         The part, for `Option`, `OptionFamily` or `subgoal_option`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import Option, OptionWrapper, with_info
         >>> south = Option(0, with_info(lambda state, info: not info["action_mask"][0]))
@@ -173,7 +173,7 @@ def primitive_policy(function: Callable[..., Any]) -> MarkedFunction:
     Returns:
         The policy, for `Option` or `OptionFamily`. If it does give an option, that is an error.
 
-    Example:
+    Examples:
         >>> from gym_options import Option, primitive_policy
         >>> Option(primitive_policy(lambda state: 1 // 0), termination=1.0).can_start(3)
         True

@@ -68,7 +68,7 @@ class Option(BaseOption):
     Raises:
         ValueError: if a table or constant is not of its part's form.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import Option, OptionWrapper
         >>> go_right = Option(policy=1, termination={3}, initiation=lambda state: state < 3)

@@ -57,7 +57,7 @@ class BaseOption(ABC):
     Raises:
         ValueError: if `initiation` is a probability, or options nest more than 100 deep.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import BaseOption, OptionWrapper, solve
         >>> class UntilBlocked(BaseOption):

@@ -54,7 +54,7 @@ class OptionRunner(InfoSource):
         discounted_reward, undiscounted_reward: the two sums over those steps.
         observation, terminated, truncated, info: what the env gave last.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionRunner, macro
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"])

@@ -43,7 +43,7 @@ def average_reward(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
         ValueError: if an episode can reach a state whose best gain is higher than the start's, so
             that the gain is a matter of luck.
 
-    Example:
+    Examples:
         >>> from gym_options import average_reward
         >>> round(1 / average_reward("gym_options/DynaMaze-v0").gain)  # Steps for each reward.
         14

@@ -54,7 +54,7 @@ def evaluate(
         ValueError: if the policy does not fit the env, or an episode can reach a state where it has
             no action or, at γ = 1, where its total grows or swings for ever.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import evaluate
         >>> env = gym.make("gym_options/GridWorld-v0", layout=[".SG"], step_reward=-1, gamma=1)
@@ -81,7 +81,7 @@ def start_value(
     Raises:
         ValueError: as `evaluate` does.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import start_value
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["G..S"], gamma=0.5)

@@ -28,7 +28,7 @@ class HorizonPlan:
         values: (horizon + 1, S). ``values[k]`` is the best return in k steps.
         policy: (horizon + 1, S). ``policy[k]`` is the action to take with k steps left.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import finite_horizon
         >>> plan = finite_horizon(gym.make("gym_options/GridWorld-v0", layout=["S.G"], gamma=1), 2)
@@ -90,7 +90,7 @@ def finite_horizon(env: gym.Env | str, horizon: int, *, gamma: float | None = No
         NoModelError: if the env has no finite model.
         ValueError: if it has options, or horizon × states is above 200,000,000.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import finite_horizon
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S.G"], gamma=0.5)

@@ -52,7 +52,7 @@ def option_models(
     Raises:
         NoModelError: if the env or an option has no finite model, or the model is too dense.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, option_models
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)

@@ -31,7 +31,7 @@ class OptionModel:
         transition: sparse (n, S), Σₖ γᵏ p(s′, k), without the mass that ends the episode.
         dropped: (n,), how much of each row of `transition` a cutoff has dropped. By default 0.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionModel, OptionWrapper, scripted, solve
         >>> def dash(state):

@@ -38,7 +38,7 @@ class Plan(TableAgent):
         iterations: the planner's rounds or sweeps.
         gain: the reward for each primitive step in a plan of `average_reward`, and else None.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import solve
         >>> plan = solve(gym.make("gym_options/GridWorld-v0", layout=["S.G"], gamma=0.5))

@@ -45,7 +45,7 @@ def solve(env: gym.Env | str, *, gamma: float | None = None, tolerance: float = 
         ValueError: if rounding keeps the error above the tolerance, or an episode can reach a state
             with no action or, at γ = 1, one where the total can grow or swing for ever.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import solve
         >>> plan = solve(gym.make("gym_options/FourRoomsOptions-v0", gamma=0.9))
@@ -74,7 +74,7 @@ def policy_iteration(env: gym.Env | str, *, gamma: float | None = None) -> Plan:
         NoModelError: if the env or an option has no finite model.
         ValueError: if an episode can reach a state that has no value, as in `solve`.
 
-    Example:
+    Examples:
         >>> from gym_options import policy_iteration
         >>> round(policy_iteration("gym_options/WindyGrid-v0").start_value)
         -15
@@ -110,7 +110,7 @@ def value_iteration(
         NoModelError: if the env or an option has no finite model.
         ValueError: as in `solve`, and also if the sweeps miss the optimum at γ = 1.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import value_iteration
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)
@@ -145,7 +145,7 @@ def lookahead(env: gym.Env | str, depth: int, *, gamma: float | None = None) -> 
     Raises:
         NoModelError: if the env or an option has no finite model.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import lookahead
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S..G"], gamma=0.5)

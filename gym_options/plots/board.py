@@ -53,7 +53,7 @@ def plot_moves(
     Raises:
         ValueError: if the env is not tic-tac-toe, or the agent is no plan or run.
 
-    Example:
+    Examples:
         >>> from gym_options import TicTacToe, plot_moves, solve
         >>> game = TicTacToe(opponent="minimax")
         >>> ax = plot_moves(game, solve(game), [1, 1, 0, -1, -1, 0, 0, 0, 0])

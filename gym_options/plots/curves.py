@@ -86,7 +86,7 @@ def plot_curves(
     Raises:
         ValueError: if a run finished no episode.
 
-    Example:
+    Examples:
         >>> from gym_options import plot_curves, smdp_q_learning
         >>> run = smdp_q_learning("gym_options/FourRoomsOptions-v0", episodes=100, seed=0)
         >>> plot_curves(run, "total_reward", smooth=9).get_xlabel()

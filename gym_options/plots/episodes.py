@@ -165,7 +165,7 @@ def watch(
     Raises:
         ValueError: if the env draws no pictures.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, solve, watch
         >>> world = GridWorld(["S.G"])
         >>> returns = watch(solve(world), world, fps=30)
@@ -219,7 +219,7 @@ def record(
         ValueError: if the env draws no pictures, or the suffix is none of those.
         FileNotFoundError: if the file's folder does not exist.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, record, solve
         >>> world = GridWorld(["S.G"])
         >>> record(solve(world), world, "episode.gif")

@@ -84,7 +84,7 @@ def plot_mdp(
         ValueError: if the env has no finite model, the model is too large, or the policy does not
             fit it.
 
-    Example:
+    Examples:
         >>> from gym_options import FiniteMDP, FiniteMDPEnv, plot_mdp
         >>> rules = {"awake": {"study": [(0.8, "done", 5), (0.2, "awake", 0)]}}
         >>> mdp = FiniteMDP.from_rules("awake", rules, terminal={"done"})

@@ -61,7 +61,7 @@ def plot_option(
     Raises:
         ValueError: if the env has no grid, or the option reads info.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import plot_option
         >>> env = gym.make("gym_options/FourRoomsOptions-v0")
@@ -94,7 +94,7 @@ def plot_options(
     Raises:
         ValueError: as `plot_option` does, or if there are no options or too many.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import macro, plot_options
         >>> env = gym.make("gym_options/GridWorld-v0")

@@ -73,7 +73,7 @@ def plot_timeline(
     Raises:
         ValueError: if the env has neither options nor Discrete actions.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, OptionWrapper, macro, plot_timeline
         >>> env = OptionWrapper(GridWorld(["S...G"]), [macro([1, 1], name="dash")])
         >>> plot_timeline(env, lambda observation: 4).get_title()

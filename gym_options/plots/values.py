@@ -104,7 +104,7 @@ def plot_values(
     Raises:
         ValueError: if the env has no grid, or the values, the policy or the holding do not fit it.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, plot_values, solve
         >>> world = GridWorld(["S.G"], gamma=0.5)
         >>> ax = plot_values(world, solve(world))
@@ -258,7 +258,7 @@ def plot_sweeps(
     Raises:
         ValueError: if the env has no grid.
 
-    Example:
+    Examples:
         >>> from gym_options import plot_sweeps
         >>> [ax.get_title() for ax in plot_sweeps("gym_options/FourRoomsOptions-v0", 2)]
         ['sweep 1', 'sweep 2']

@@ -113,7 +113,7 @@ def evaluate_policy(
     Returns:
         The mean and the standard deviation of the returns, or else the two lists.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, solve
         >>> from gym_options.sb3 import evaluate_policy
@@ -142,7 +142,7 @@ class EvalCallback(callbacks.EvalCallback):
     Args:
         eval_env: an env, its id or a `VecEnv`. The other arguments are SB3's.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options.sb3 import A2C, EvalCallback
         >>> env = gym.make("gym_options/FourRoomsOptions-v0", max_episode_steps=5)

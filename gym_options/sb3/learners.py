@@ -45,7 +45,7 @@ def learner(
     Raises:
         ValueError: if `algorithm` is not a class of SB3 agent.
 
-    Example:
+    Examples:
         >>> from gym_options import run_experiment
         >>> from gym_options.sb3 import A2C, learner
         >>> agents = [learner(A2C, device="cpu")]

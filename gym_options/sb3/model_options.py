@@ -108,7 +108,7 @@ def model_option(
     Raises:
         ValueError: if the model chooses among options, or is a MaskablePPO with no `action_masks`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper
         >>> from gym_options.sb3 import PPO, model_option

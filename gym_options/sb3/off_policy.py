@@ -40,7 +40,7 @@ class DQN(QLearningAgent, sb3.DQN):  # type: ignore[misc]
     Raises:
         ValueError: if the env has options, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import DQN
         >>> model = DQN("MlpPolicy", "gym_options/FourRoomsOptions-v0", buffer_size=9, device="cpu")
         >>> action, _ = model.learn(20).predict(0)
@@ -68,7 +68,7 @@ class QRDQN(QLearningAgent, sb3_contrib.QRDQN):  # type: ignore[misc]
     Raises:
         ValueError: if the env has options, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import QRDQN
         >>> model = QRDQN("MlpPolicy", "gym_options/TaxiOptions-v0", buffer_size=99, device="cpu")
         >>> model.learn(20).num_timesteps
@@ -105,7 +105,7 @@ class SAC(OffPolicyAgent, sb3.SAC):
     Raises:
         ValueError: if the env gives discounts, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import TimedActions
         >>> from gym_options.sb3 import SAC
@@ -130,7 +130,7 @@ class TD3(OffPolicyAgent, sb3.TD3):
     Raises:
         ValueError: if the env gives discounts, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import TimedActions
         >>> from gym_options.sb3 import TD3

@@ -211,7 +211,7 @@ class PPO(OnPolicyAgent, sb3.PPO):
     Raises:
         ValueError: if the env has options, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import PPO
         >>> model = PPO("MlpPolicy", "gym_options/FourRoomsOptions-v0", n_steps=64, device="cpu")
         >>> model.learn(primitive_steps=50).num_timesteps
@@ -305,7 +305,7 @@ class A2C(OnPolicyAgent, sb3.A2C):
     Raises:
         ValueError: if the env has options, and `gamma` differs from theirs.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import A2C
         >>> A2C("MlpPolicy", "gym_options/FourRoomsOptions-v0", device="cpu").learn(5).gamma
         0.99

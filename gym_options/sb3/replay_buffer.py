@@ -47,7 +47,7 @@ class OptionReplayBuffer(ReplayBuffer):
         repeats: the decisions that were cut short, and are bootstrapped from their own value.
         continues: whether the next position holds the next decision of the same episode.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import DQN
         >>> model = DQN("MlpPolicy", "CartPole-v1", gamma=0.5, buffer_size=9, device="cpu").learn(4)
         >>> model.replay_buffer.sample(2).discounts.tolist()
@@ -188,7 +188,7 @@ class OptionReplayBuffer(ReplayBuffer):
 class DictOptionReplayBuffer(OptionReplayBuffer, DictReplayBuffer):  # type: ignore[misc]
     """`OptionReplayBuffer` for `Dict` observations.
 
-    Example:
+    Examples:
         >>> from gymnasium.spaces import Dict, Discrete
         >>> from gym_options.sb3 import DictOptionReplayBuffer
         >>> DictOptionReplayBuffer(8, Dict(cell=Discrete(5)), Discrete(2)).discounts.shape

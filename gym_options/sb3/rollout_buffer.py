@@ -39,7 +39,7 @@ class OptionRolloutBuffer(RolloutBuffer):
         is_left_out: the decisions that a time limit cut short, and that teach nothing.
         masks: None, or the mask of each decision.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import PPO, OptionRolloutBuffer
         >>> class MyBuffer(OptionRolloutBuffer):
         ...     pass
@@ -121,7 +121,7 @@ class OptionRolloutBuffer(RolloutBuffer):
 class DictOptionRolloutBuffer(OptionRolloutBuffer, DictRolloutBuffer):  # type: ignore[misc]
     """`OptionRolloutBuffer` for `Dict` observations.
 
-    Example:
+    Examples:
         >>> from gymnasium.spaces import Dict, Discrete
         >>> from gym_options.sb3 import DictOptionRolloutBuffer
         >>> DictOptionRolloutBuffer(8, Dict(cell=Discrete(5)), Discrete(2)).discounts.shape

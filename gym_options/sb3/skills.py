@@ -74,7 +74,7 @@ def train_option(
         ValueError: if the option fails its test, if `algorithm` is no SB3 agent that can serve as
             an option, or if the env is to be copied while a function reads that env itself.
 
-    Example:
+    Examples:
         >>> from gym_options.sb3 import train_option
         >>> option = train_option("CartPole-v1", lambda x: x[1] > 0.1, steps=500, n_envs=2, seed=0)
         >>> option.can_start([0, 0, 0, 0]), option.can_start([0, 1, 0, 0])

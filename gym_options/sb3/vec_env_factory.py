@@ -66,7 +66,7 @@ def make_vec_env(
         ValueError: if an env is to be copied whose options read that env itself. Pass a function
             that makes the env and its options.
 
-    Example:
+    Examples:
         >>> from gym_options import macro
         >>> from gym_options.sb3 import make_vec_env
         >>> envs = make_vec_env("MountainCar-v0", 4, options=[macro([2] * 20)], gamma=0.99)

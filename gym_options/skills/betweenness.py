@@ -53,7 +53,7 @@ def betweenness_options(
     Raises:
         ValueError: if there are fewer than `count` maxima, or states × edges is above 10¹⁰.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import betweenness_options
         >>> betweenness_options(gym.make("gym_options/GridWorld-v0", layout=["S...."]))

@@ -45,7 +45,7 @@ def check_options(env: EnvSource, *, steps: int = 50_000, seed: int = 0) -> Opti
     Raises:
         ValueError: if the env has no `OptionWrapper`, or cannot be copied for its options.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import Option, OptionWrapper, check_options
         >>> world = gym.make("gym_options/GridWorld-v0", layout=["S..G"])

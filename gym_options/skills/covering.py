@@ -39,7 +39,7 @@ def covering_options(
     Raises:
         ValueError: if the world has room for fewer than `count`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import covering_options
         >>> covering_options(gym.make("gym_options/GridWorld-v0", layout=["S...."]), 2)

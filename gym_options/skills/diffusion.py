@@ -53,7 +53,7 @@ def diffusion_time(env: gym.Env | str, *, unit: str = "decisions") -> float:
         ValueError: if the walk may never reach some state, or takes over 10¹² decisions to leave
             some region, or the world has more than 20,000 states.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import diffusion_time
         >>> round(diffusion_time(gym.make("gym_options/FourRooms-v0", slip=0)))

@@ -46,7 +46,7 @@ def eigenoptions(
     Raises:
         ValueError: if the world has fewer than `count`, or eigenvectors × states is above 10⁸.
 
-    Example:
+    Examples:
         >>> from gym_options import eigenoptions
         >>> eigenoptions("gym_options/FourRooms-v0", 2)
         [Option('eigenvector 1+'), Option('eigenvector 1−')]

@@ -32,7 +32,7 @@ def hallway_options(env: gym.Env | str) -> list[Option]:
     Raises:
         ValueError: if the env is no gridworld.
 
-    Example:
+    Examples:
         >>> from gym_options import hallway_options
         >>> hallway_options("gym_options/FourRooms-v0")[:2]
         [Option('room 1 to (3, 6)'), Option('room 1 to (6, 2)')]

@@ -42,7 +42,7 @@ def landmark_options(env: gym.Env | str) -> list[Option]:
         ValueError: if the world has no landmarks.
         NoModelError: if the env has no model to plan with.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, landmark_options
         >>> world = GridWorld(["k.S.D.G"], legend={"k": ("key", "red"), "D": ("door", "red")})
         >>> landmark_options(world)

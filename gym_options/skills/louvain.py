@@ -53,7 +53,7 @@ def louvain_options(
     Raises:
         ValueError: if the resolution is not above 0.
 
-    Example:
+    Examples:
         >>> from gym_options import louvain_options
         >>> options = louvain_options("gym_options/FourRooms-v0")
         >>> options[0].depth, options[-1].depth > 1

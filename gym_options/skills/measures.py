@@ -31,7 +31,7 @@ def sweeps_to_plan(env: gym.Env | str, *, gamma: float | None = None, within: fl
         NoModelError: if the env or an option has no finite model.
         ValueError: if a reachable state has no value, or the sweeps miss the optimum.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro, sweeps_to_plan
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S...G"])
@@ -68,7 +68,7 @@ def value_lost(env: gym.Env | str, *, gamma: float | None = None) -> float:
         NoModelError: if the env or an option has no finite model.
         ValueError: if an episode can reach a state that has no value, as in `solve`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import value_lost
         >>> round(value_lost(gym.make("gym_options/FourRoomsOptions-v0", gamma=0.9)), 3)

@@ -29,7 +29,7 @@ def repeat_options(env: gym.Env | str, lengths: int | Iterable[int] = (8,)) -> l
     Raises:
         ValueError: if the actions are not Discrete.
 
-    Example:
+    Examples:
         >>> from gym_options import repeat_options
         >>> repeat_options("gym_options/FourRooms-v0", (2, 8))[:3]
         [Macro('up × 2'), Macro('up × 8'), Macro('right × 2')]

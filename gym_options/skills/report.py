@@ -36,7 +36,7 @@ class OptionCheck(NamedTuple):
         duration: the mean number of primitive steps.
         problems: a phrase for each fault.
 
-    Example:
+    Examples:
         >>> from gym_options import check_options
         >>> check = check_options("gym_options/TaxiOptions-v0").options[0]
         >>> check.action, check.name, check.success, check.problems
@@ -67,7 +67,7 @@ class OptionReport:
         n_uncovered: how many there are in all.
         families: for each option, the name of its family or None.
 
-    Example:
+    Examples:
         >>> from gym_options import check_options
         >>> report = check_options("gym_options/FourRoomsOptions-v0")
         >>> report.ok, report.is_exact, len(report.options), report.uncovered

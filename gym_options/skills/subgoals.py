@@ -71,7 +71,7 @@ def subgoal_option(
         NoModelError: if there is no `policy` and no model to plan one with.
         ValueError: if the subgoal cannot be reached.
 
-    Example:
+    Examples:
         >>> from gym_options import subgoal_option
         >>> subgoal_option("gym_options/FourRooms-v0", (3, 6))
         Option('to (3, 6)')

@@ -35,7 +35,7 @@ def tic_tac_toe_options(env: gym.Env | str) -> list[Option]:
     Raises:
         ValueError: if the env is not tic-tac-toe.
 
-    Example:
+    Examples:
         >>> from gym_options import tic_tac_toe_options
         >>> [option.name for option in tic_tac_toe_options("gym_options/TicTacToe-v0")[:4]]
         ['win', 'block', 'fork', 'block a fork']

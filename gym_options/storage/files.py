@@ -59,7 +59,7 @@ def save(path: str | os.PathLike[str], item: Saved, env: gym.Env | str) -> None:
     Raises:
         ValueError: if the item is of another env, or holds a function.
 
-    Example:
+    Examples:
         >>> from gym_options import load, save, solve
         >>> save("plan.npz", solve("gym_options/DynaMaze-v0"), "gym_options/DynaMaze-v0")
         >>> round(load("plan.npz", "gym_options/DynaMaze-v0").start_value, 4)
@@ -105,7 +105,7 @@ def load(path: str | os.PathLike[str], env: gym.Env | str) -> Any:
     Raises:
         ValueError: if the file is damaged, newer, or of a different world.
 
-    Example:
+    Examples:
         >>> from gym_options import load, macro, save
         >>> save("push.npz", macro([2, 2], name="push"), "MountainCar-v0")
         >>> load("push.npz", "MountainCar-v0")

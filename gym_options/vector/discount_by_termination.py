@@ -24,7 +24,7 @@ class VectorDiscountByTermination(VectorWrapper):
     Raises:
         ValueError: for any other env.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import VectorDiscountByTermination, hallway_options
         >>> envs = gym.make_vec("gym_options/FourRooms-v0", 3, options=hallway_options, gamma=0.0)

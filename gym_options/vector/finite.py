@@ -55,7 +55,7 @@ class FiniteVectorEnv(MaskedVectorEnv):
         NoModelError: if the env or an option has no model, trajectories are recorded, or the
             opponent is a function or a trained model. `OptionVectorEnv` serves any env.
 
-    Example:
+    Examples:
         >>> import numpy as np
         >>> from gym_options import FiniteVectorEnv
         >>> envs = FiniteVectorEnv("gym_options/FourRoomsOptions-v0", 4096)

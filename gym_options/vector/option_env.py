@@ -41,7 +41,7 @@ class OptionVectorEnv(SyncVectorEnv, MaskedVectorEnv):
         ValueError: if an option reads the env itself, which a copy would leave behind. Pass a
             function that makes the env and its options.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> import numpy as np
         >>> from gym_options import Option, OptionVectorEnv, OptionWrapper, batched, timeout

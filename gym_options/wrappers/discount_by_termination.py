@@ -26,7 +26,7 @@ class DiscountByTermination(gym.Wrapper, gym.utils.RecordConstructorArgs):
     Raises:
         ValueError: if the env has no options.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import DiscountByTermination
         >>> env = DiscountByTermination(gym.make("gym_options/FourRoomsOptions-v0", gamma=0.0))

@@ -79,7 +79,7 @@ class OptionWrapper(gym.Wrapper, gym.utils.RecordConstructorArgs, Described, Dis
         ValueError: if there is no γ, an option does not fit the env, or the env already has
             options, `TimedActions` or `Autoreset`.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper, macro
         >>> env = OptionWrapper(gym.make("MountainCar-v0"), [macro([2, 2, 2])], gamma=0.5)

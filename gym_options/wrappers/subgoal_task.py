@@ -32,7 +32,7 @@ class SubgoalTask(gym.Wrapper, gym.utils.RecordConstructorArgs):
     Raises:
         ValueError: at a reset, if 1,000 tries all begin at the subgoal or outside the region.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import SubgoalTask
         >>> task = SubgoalTask(gym.make("gym_options/GridWorld-v0"), subgoal=(0, 1))

@@ -29,7 +29,7 @@ class TimedActions(gym.Wrapper, gym.utils.RecordConstructorArgs, Described):
     Raises:
         ValueError: at a step whose duration is missing, negative or not finite.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import TimedActions
         >>> env = TimedActions(gym.make("CartPole-v1"), lambda info: 3, gamma=0.5)

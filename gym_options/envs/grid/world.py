@@ -80,7 +80,7 @@ class GridWorld(OnGrid):
         ValueError: if the map is malformed or has two readings, a cell is outside it or on a wall,
             no start can reach any goal, a door has no key, or there are too many things.
 
-    Example:
+    Examples:
         >>> from gym_options import GridWorld, solve
         >>> world = GridWorld(["S.~G", "...."], legend={"~": -5}, gamma=0.5)
         >>> world.state_at(1, 2), world.cell_of(6)

@@ -53,7 +53,7 @@ class Pinball(DrawnWorld):
         ValueError: if a polygon is malformed or covers the start or the target, or the layout has
             over 10,000 edges.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> import gym_options
         >>> env = gym.make("gym_options/Pinball-v0", layout=[], start=(0.5, 0.5), target=(0.9, 0.9))

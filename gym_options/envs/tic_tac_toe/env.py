@@ -44,7 +44,7 @@ class TicTacToe(FiniteMDPEnv, Game):
     Raises:
         ValueError: if an argument is none of its choices, or the opponent chooses among options.
 
-    Example:
+    Examples:
         >>> from gym_options import TicTacToe
         >>> game = TicTacToe(opponent="minimax")
         >>> _ = game.reset()

@@ -27,7 +27,7 @@ class GoalFamily(OptionFamily):
         space: the `Box` of the goals that were achieved in training, widened by the tolerance.
         goals: (n, size), a spread of at most 10,000 of those goals. `check_options` tries these.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options.sb3 import GoalFamily, train_goal_option
         >>> env = gym.make("gym_options/GridWorld-v0", layout=["S."])

@@ -81,7 +81,7 @@ def train_goal_option(
     Warns:
         UserWarning: if fewer than half of the attempts in the test arrive, and after Ctrl-C.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper
         >>> from gym_options.sb3 import train_goal_option

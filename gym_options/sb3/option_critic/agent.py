@@ -65,7 +65,7 @@ class OptionCritic(PPO):
     Raises:
         ValueError: if the policy is of another kind, or `use_sde` is set.
 
-    Example:
+    Examples:
         >>> import gymnasium as gym
         >>> from gym_options import OptionWrapper
         >>> from gym_options.sb3 import OptionCritic
