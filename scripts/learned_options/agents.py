@@ -26,9 +26,9 @@ def with_repeats(env):
     return OptionWrapper(env, repeat_options(env, 4), gamma=GAMMA)
 
 
-def new_agent(make_env, seed):
+def new_agent(make_env, seed, **changes):
     envs = make_vec_env(make_env, N_ENVS, seed)
-    return PPO("MlpPolicy", envs, gamma=GAMMA, seed=seed, **PPO_SETTINGS)
+    return PPO("MlpPolicy", envs, gamma=GAMMA, seed=seed, **(PPO_SETTINGS | changes))
 
 
 def success_rate(model, make_env, seed):

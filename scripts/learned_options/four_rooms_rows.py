@@ -16,10 +16,11 @@ GOAL = (9, 9)
 STEPS_BETWEEN_SCORES = 10_000
 HALLWAYS_STEPS = 300_000
 HALLWAYS_BUDGET = 400_000
-REUSE_PRETRAINING = 100_000
 REUSE_BUDGET = 1_000_000
 # The best policy takes about 70 steps for the round of the hallways.
 ROUND_LIMIT = 200
+# These decisions take about as many primitive steps as the 64 of a flat agent's rollout.
+CONTROLLER_ROLLOUT = 8
 
 
 def four_rooms(**changes):
@@ -35,13 +36,13 @@ def share_of_planned_value(env, option, hallway):
     return learned.transition[:, column][is_counted].sum() / planned.transition[:, column].sum()
 
 
-def learn_hallways(steps, seed):
-    return train_options(four_rooms(), HALLWAYS, steps=steps, seed=seed, progress=False)
+def learn_hallways(seed):
+    return train_options(four_rooms(), HALLWAYS, steps=HALLWAYS_STEPS, seed=seed, progress=False)
 
 
 def learned_hallways(seed):
     """The score is that of the worst option."""
-    options = learn_hallways(HALLWAYS_STEPS, seed)
+    options = learn_hallways(seed)
     score = float(min(map(partial(share_of_planned_value, four_rooms()), options, HALLWAYS)))
     return Result(options.steps, score, score >= TARGET)
 
@@ -96,9 +97,10 @@ def route_env(cells, wrap):
 
 
 def reused_options(seed):
-    options = learn_hallways(REUSE_PRETRAINING, seed)
+    options = learn_hallways(seed)
     make_env = partial(route_env, HALLWAYS, lambda env: OptionWrapper(env, options, gamma=GAMMA))
-    return train_to_success(new_agent(make_env, seed), make_env, REUSE_BUDGET, options.steps)
+    controller = new_agent(make_env, seed, n_steps=CONTROLLER_ROLLOUT)
+    return train_to_success(controller, make_env, REUSE_BUDGET, options.steps)
 
 
 def fine_tuned(wrap, seed):

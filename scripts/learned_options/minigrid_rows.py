@@ -67,7 +67,7 @@ ROWS = [
         ["door", "goal"],
         seeds=3,
         max_steps=32,
-        pretraining=1_000_000,
+        pretraining=1_800_000,
         budget=2_000_000,
     ),
 ]
