@@ -1,5 +1,7 @@
 """Dyna-Q over primitives and options."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from learning_checks import gap, opaque, random_task, stepped
@@ -9,6 +11,7 @@ from gym_options import (
     OptionWrapper,
     evaluate,
     hallway_options,
+    load,
     macro,
     option_models,
     run_experiment,
@@ -84,3 +87,11 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(counted_model, "MAX_OUTCOMES", 5)
     with pytest.raises(ValueError, match="limit of 10,000,000 outcomes"):
         smdp_dyna("FourRooms", steps=1000)
+
+
+def test_a_stored_run_opens_with_its_model_and_goes_on():
+    env = OptionWrapper(make("GridWorld", layout=["S...G"], gamma=0.5), [macro([1, 1])])
+    run = load(Path(__file__).parent / "saved/v2-dyna.npz", env)
+    assert run.models[4].transition[0, 2] == pytest.approx(0.5**2)
+    resumed = smdp_dyna(env, steps=100, seed=0, resume=run)
+    assert resumed.steps == 1100 and resumed.values[0] == pytest.approx(0.5**3)
