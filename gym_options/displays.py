@@ -85,8 +85,16 @@ def _cell_text(value: object) -> str:
         return str(value)
     if isinstance(value, Real):
         return "–" if math.isnan(value) else f"{float(value):.4g}"
-    text = " ".join(str(value).splitlines())
-    return text if len(text) <= _MAX_CELL_LENGTH else text[: _MAX_CELL_LENGTH - 1] + "…"
+    return shortened(" ".join(str(value).splitlines()), _MAX_CELL_LENGTH)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 state" or "2,000 states"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def html_picture(frame: np.ndarray, description: str) -> str:

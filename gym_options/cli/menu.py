@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gym_options.displays import shortened
 from gym_options.rendering.canvas import BAR_HEIGHT, PADDING, surface_over, text
 from gym_options.rendering.scenes import INK, MUTED, ORANGE, WHITE, blend
 
@@ -41,7 +42,7 @@ def with_menu(frame: np.ndarray, entries: Sequence[Entry], n_rows: int) -> np.nd
     for row, entry in enumerate(entries[:n_rows]):
         middle = BAR_HEIGHT + (row + 0.5) * _ROW_HEIGHT
         key = _KEY_SYMBOLS.get(entry.key, entry.key.capitalize())
-        name = entry.name if len(entry.name) <= _MAX_NAME else entry.name[: _MAX_NAME - 1] + "…"
+        name = shortened(entry.name, _MAX_NAME)
         colours = (ORANGE if entry.is_option else MUTED, WHITE)
         left = width + PADDING
         for words, colour in zip((key, name), colours, strict=True):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from gym_options.displays import shortened
 from gym_options.options.markers import MarkedFunction
 from gym_options.options.option import name_of
 from gym_options.options.parts import PartLike, is_tabular
@@ -158,7 +159,7 @@ class Macro(BaseOption):
             raise ValueError("a macro needs at least one action")
         if any(isinstance(action, BaseOption) for action in actions):
             raise ValueError("a macro takes actions: chain options with sequence()")
-        default = _shortened("macro " + " ".join(map(str, actions[:_MAX_NAME])))
+        default = shortened("macro " + " ".join(map(str, actions[:_MAX_NAME])), _MAX_NAME)
         super().__init__(initiation, name or default)
         after = [(0.0, ((1.0, action, taken),)) for taken, action in enumerate(actions, 1)]
         self.actions = actions
@@ -184,7 +185,7 @@ class Sequence(_Composite):
     def __init__(self, options: tuple[BaseOption, ...], name: str | None) -> None:
         if not options or not all(isinstance(option, BaseOption) for option in options):
             raise ValueError(f"sequence() takes one or more options, not {options!r}")
-        default = _shortened(", then ".join(option.name for option in options))
+        default = shortened(", then ".join(option.name for option in options), _MAX_NAME)
         first, last = options[0], options[-1]
         super().__init__(first.initiation, name or default, subgoal=last.subgoal, children=options)
 
@@ -209,7 +210,7 @@ class Timeout(_Composite):
         if not isinstance(option, BaseOption):
             raise ValueError(f"timeout() takes an option, not {option!r}")
         steps = as_count(f"the steps of the timeout on {option.name!r}", steps)
-        default = _shortened(f"{option.name}, up to {steps} steps")
+        default = shortened(f"{option.name}, up to {steps} steps", _MAX_NAME)
         super().__init__(
             option.initiation, name or default, subgoal=option.subgoal, children=[option]
         )
@@ -268,7 +269,3 @@ class Script(BaseOption):
 def _own_copy(observation: Any) -> Any:
     """A script may keep an observation, and the env may write the next one into the same array."""
     return observation.copy() if isinstance(observation, np.ndarray) else copy.deepcopy(observation)
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _MAX_NAME else name[: _MAX_NAME - 1] + "…"

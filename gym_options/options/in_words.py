@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gym_options.displays import counted
 from gym_options.options.parts import Constant, Membership, Part, Table, is_sure
 
 
@@ -12,7 +13,7 @@ def policy_in_words(policy: Part) -> str:
         return f"always {policy.value!r}"
     if isinstance(policy, Table):
         kind = "probabilities" if policy.values.ndim == 2 else "choices"
-        return f"a table of {kind} for {_states(len(policy.values))}"
+        return f"a table of {kind} for {counted(len(policy.values), 'state')}"
     return "a function"
 
 
@@ -22,16 +23,12 @@ def place_in_words(part: Part) -> str:
         sure = {0: "nowhere", 1: "everywhere"}
         return sure.get(part.value, f"everywhere, with probability {part.value:g}")
     if isinstance(part, Membership):
-        return _states(len(part.members))
+        return counted(len(part.members), "state")
     if not isinstance(part, Table):
         return "a function"
     if not is_sure(part):
         return "a table of probabilities"
     n_true = int(np.count_nonzero(part.values))
     if part.states is not None and part.default:
-        return f"all but {_states(len(part.values) - n_true)}"
-    return _states(n_true)
-
-
-def _states(count: int) -> str:
-    return "1 state" if count == 1 else f"{count:,} states"
+        return f"all but {counted(len(part.values) - n_true, 'state')}"
+    return counted(n_true, "state")

@@ -9,6 +9,7 @@ import gymnasium as gym
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from gym_options.displays import counted
 from gym_options.interfaces.stack import action_names_of
 from gym_options.planning.policies import PolicyLike
 from gym_options.plots.playing import Decision, decisions
@@ -106,7 +107,7 @@ def plot_timeline(
     ax.set_axisbelow(True)
 
     n_decisions = sum(len(row.spans) for row in rows)
-    counts = _counted(n_decisions, "decision"), _counted(steps, "primitive step")
+    counts = counted(n_decisions, "decision"), counted(steps, "primitive step")
     unfinished = "" if decision.ends_episode else " (stopped by max_steps)"
     title = f"{', '.join(counts)}, return {number_text(total_reward)}{unfinished}"
     ax.set_title(title, size="medium")
@@ -165,7 +166,3 @@ def _within_limit(rows: list[_Row]) -> list[_Row]:
 
 def _merged(name: str, colour: str, rows: list[_Row]) -> _Row:
     return _Row(name, colour, sorted(span for row in rows for span in row.spans))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

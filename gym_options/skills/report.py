@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gym_options.displays import MAX_ROWS, SummaryTable
+from gym_options.displays import MAX_ROWS, SummaryTable, counted
 
 #: How many of the uncovered states a report prints.
 SHOWN_STATES = 5
@@ -104,17 +104,17 @@ class OptionReport:
         if len(shown) > MAX_ROWS:
             shown.sort(key=lambda check: not check.problems)
         source = "from the exact model" if self.is_exact else "sampled"
-        counted = "states" if self.is_exact else "runs"
+        starts = "states" if self.is_exact else "runs"
         return SummaryTable(
-            f"{_counted(len(self.options), 'option')}, {source}",
-            ("action", "option", counted, "success", "duration", "problems"),
+            f"{counted(len(self.options), 'option')}, {source}",
+            ("action", "option", starts, "success", "duration", "problems"),
             [(*check[:-1], "; ".join(check.problems)) for check in shown],
         )
 
     def _coverage(self) -> str:
         if not self.n_uncovered:
             return ""
-        line = f"No option can start in {_counted(self.n_uncovered, 'state')}"
+        line = f"No option can start in {counted(self.n_uncovered, 'state')}"
         with np.printoptions(precision=3, suppress=True):
             examples = [" ".join(str(label).split()) for label in self.uncovered_labels]
         if max(map(len, examples)) > _MAX_LABEL_LENGTH:
@@ -122,10 +122,6 @@ class OptionReport:
         if self.n_uncovered > len(examples):
             examples.append("…")
         return f"{line}: {', '.join(examples)}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _pooled(family: str, members: Sequence[OptionCheck]) -> OptionCheck:
